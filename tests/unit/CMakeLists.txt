@@ -1,0 +1,17 @@
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+
+# FOLDER/NAME_test.c is one test program for src/FOLDER. The folder's other C files are its helpers.
+file(GLOB tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.c)
+foreach(source ${tests})
+  get_filename_component(folder ${source} DIRECTORY)
+  get_filename_component(stem ${source} NAME_WE)
+  file(GLOB helpers CONFIGURE_DEPENDS ${folder}/*.c)
+  list(FILTER helpers EXCLUDE REGEX "_test\\.c$")
+  set(test ${folder}_${stem})
+  add_executable(${test} ${source} ${helpers})
+  flopsight_target(${test})
+  target_include_directories(${test} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+  target_compile_definitions(${test} PRIVATE SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+  target_link_libraries(${test} PRIVATE fs_${folder} PkgConfig::CMOCKA)
+  add_test(NAME ${test} COMMAND ${test})
+endforeach()
