@@ -1,0 +1,1 @@
+flopsight_folder(host fs_base)
