@@ -32,7 +32,7 @@ void *array_grow(void *items, size_t *capacity, size_t needed, size_t item_size)
 #define ARRAY_REMOVE_UNORDERED(array, index) ((array).items[index] = (array).items[--(array).count])
 
 #define ARRAY_FOR_EACH(item, array)                                                                \
-    for (__typeof__((array).items)(item) = (array).items;                                          \
+    for (__typeof__(*(array).items) *(item) = (array).items;                                       \
          (item) && (item) < (array).items + (array).count; (item)++)
 
 #define ARRAY_SORT(array, compare)                                                                 \

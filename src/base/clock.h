@@ -1,6 +1,7 @@
 #pragma once
 
 #include <stdint.h>
+#include <sys/time.h>
 #include <time.h>
 
 #define MICROSECOND INT64_C(1000)
@@ -19,6 +20,11 @@ static inline int64_t clock_read(clockid_t clock)
 static inline int64_t clock_now(void)
 {
     return clock_read(CLOCK_MONOTONIC);
+}
+
+static inline int64_t timeval_ns(struct timeval time)
+{
+    return time.tv_sec * SECOND + time.tv_usec * MICROSECOND;
 }
 
 static inline double to_seconds(int64_t nanoseconds)

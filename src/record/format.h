@@ -1,0 +1,29 @@
+/* The framing that the writer and the reader share. docs/run-format.md describes it. */
+#pragma once
+
+#include "base/macros.h"
+
+#include <run.pb-c.h>
+
+#define RUN_FORMAT_VERSION 1
+#define RECORD_FILE_SUFFIX ".rec"
+#define RECORD_FRAME_LIMIT (64 * MIB)
+
+/* A skippable zstd frame of 13 bytes, the last four being the version. */
+#define RECORD_FILE_MAGIC                                                                          \
+    "\x50\x2a\x4d\x18\x0d\0\0\0"                                                                   \
+    "flopsight"
+#define RECORD_MAGIC_SIZE (sizeof RECORD_FILE_MAGIC - 1)
+
+/* Names of the things that a Note can be about. */
+#define TOPIC_SAMPLER "sampler"
+#define TOPIC_NOT_SAMPLED "not-sampled"
+#define TOPIC_NO_GPU "no-gpu" /* as expected, unlike the next */
+#define TOPIC_GPU "gpu"
+#define TOPIC_GPU_ENERGY "gpu.energy"
+#define TOPIC_GPU_ACTIVITY "gpu.activity"
+
+/* Names of the layouts that the analysis knows more about than their columns say. */
+#define LAYOUT_NODE "node"
+#define LAYOUT_PROCESS "process"
+#define LAYOUT_GPU "gpu"
