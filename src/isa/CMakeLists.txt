@@ -1,0 +1,5 @@
+flopsight_folder(isa fs_base)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  find_library(ZYDIS Zydis REQUIRED)
+  target_link_libraries(fs_isa PUBLIC ${ZYDIS})
+endif()

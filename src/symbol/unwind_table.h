@@ -1,0 +1,14 @@
+/* Turns a binary's .eh_frame into rules that can be kept and applied without it. */
+#pragma once
+
+#include "symbol/binary.h"
+#include "symbol/unwind.h"
+
+#include <elfutils/libdw.h>
+
+/* False if the table has no rule that we can follow for the address. */
+bool unwind_table_rule(Dwarf_CFI *table, uint64_t address, struct unwind_rule *rule);
+
+/* The start of the last function that the table lists at or before the address. Stripping keeps
+ * this list. */
+bool unwind_table_function_start(const struct binary *binary, uint64_t address, uint64_t *start);
