@@ -1,0 +1,15 @@
+# An agent is loaded into the job: no sanitizers, no libraries of ours, and every symbol bound at
+# load time, since lazy binding is not safe in a signal handler.
+function(flopsight_agent name)
+  add_library(flopsight-${name} MODULE ${ARGN})
+  flopsight_strict(flopsight-${name})
+  target_link_libraries(flopsight-${name} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+  target_link_options(flopsight-${name} PRIVATE LINKER:-z,now LINKER:-z,defs)
+  set_target_properties(flopsight-${name} PROPERTIES
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/flopsight)
+  install(TARGETS flopsight-${name} DESTINATION lib/flopsight)
+endfunction()
+
+file(GLOB preload CONFIGURE_DEPENDS preload/*.c ../channel/preloadable.c)
+file(GLOB timer CONFIGURE_DEPENDS timer/*.c)
+flopsight_agent(timer ${preload} ${timer})

@@ -1,0 +1,30 @@
+/* What every preloaded agent shares: it hides itself from the job's environment, and puts itself
+ * back for each program that the job starts. */
+#pragma once
+
+#include "channel/preloadable.h"
+
+#include <dlfcn.h>
+
+#define EXPORT __attribute__((visibility("default")))
+/* The definition that the job would have used without us. */
+#define NEXT(name) ((__typeof__(&(name)))dlsym(RTLD_NEXT, #name))
+
+/* Each agent defines these three. The variable's value is the path of its shared memory. */
+extern const char agent_variable[];
+void agent_start(const char *memory_path);
+void agent_left_behind(const char *program, enum preload_obstacle obstacle);
+
+/* Every wrapper calls this first, since other libraries' constructors run before ours. */
+void preload_start(void);
+
+/* Where the agent and its memory are. Empty if the job has no use for them. */
+struct preload_paths {
+    char library[PATH_MAX], memory[PATH_MAX];
+};
+extern struct preload_paths preload_paths;
+
+void exec_wrappers_start(void);
+
+/* The environment's entry for a variable, or NULL. The job may have replaced getenv(). */
+char **environment_find(char *const *environment, const char *name);

@@ -1,0 +1,1 @@
+flopsight_folder(channel fs_base)
