@@ -1,0 +1,1 @@
+flopsight_folder(recorder fs_source)

@@ -1,0 +1,30 @@
+#include "recorder/descriptors.h"
+
+#include "base/file.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+void fill_standard_streams(void)
+{
+    int stand_in;
+    do
+        stand_in = open("/dev/null", O_RDWR | O_CLOEXEC);
+    while (stand_in >= 0 && stand_in <= STDERR_FILENO);
+    close_indirect(&stand_in);
+}
+
+void close_descriptors_except(int first, int second)
+{
+    for (int stream = 0; stream <= STDERR_FILENO; stream++)
+        if (stream != first && stream != second)
+            close(stream);
+    fill_standard_streams();
+    AUTO_CLOSEDIR DIR *listing = opendir("/proc/self/fd");
+    for (struct dirent *entry; listing && (entry = readdir(listing));) {
+        int64_t number;
+        if (parse_integer(entry->d_name, &number) && number > STDERR_FILENO && number != first &&
+            number != second && number != dirfd(listing))
+            close((int)number);
+    }
+}

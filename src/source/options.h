@@ -1,0 +1,14 @@
+/* What the user asked to have measured. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum sampler_choice { SAMPLER_AUTO, SAMPLER_PERF, SAMPLER_TIMER, SAMPLER_OFF };
+
+struct source_options {
+    int64_t interval_ns; /* 0: lengthens as the job goes on */
+    double rate_hz;      /* 0: slows as the job goes on */
+    enum sampler_choice sampler;
+    const char *gpus; /* NULL: those that the job can see */
+};

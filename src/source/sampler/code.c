@@ -1,0 +1,201 @@
+#include "source/sampler/code.h"
+
+#include "base/hash.h"
+#include "base/pool.h"
+#include "isa/classify.h"
+#include "symbol/unwind_table.h"
+
+#define CACHED_LOCATION_LIMIT 150000
+/* Code that has neither a symbol nor an unwind table is grouped in blocks of this size. */
+#define NAMELESS_BLOCK 256
+/* A system library's compressed debug file takes longer to open than a short job takes to run. */
+#define SAMPLES_WORTH_A_DEBUG_FILE 20
+
+struct line_lists {
+    struct code *code;
+    struct pool strings;
+    ARRAY(uint32_t) locations, depths, symbols, files, lines;
+};
+
+static uint32_t module_number(struct code *code, struct module *module)
+{
+    if (!module->number) {
+        Rec__Module record = REC__MODULE__INIT;
+        record.path = module->path;
+        record.build_id = (ProtobufCBinaryData){module->build_id.size, module->build_id.bytes};
+        record.kind = module->kind;
+        record.fortran = module->binary && binary_is_fortran(module->binary);
+        record.size = module->file.st_size;
+        record.modified_ns = modified_ns(&module->file);
+        module->number = record_write(code->writer, &record.base);
+    }
+    return module->number;
+}
+
+static uint32_t function_number(struct code *code, struct module *module, uint64_t start,
+                                const char *symbol)
+{
+    uint64_t key = start << 1 | (symbol != NULL);
+    if (!map_get(&module->functions, key)) {
+        Rec__Function record = REC__FUNCTION__INIT;
+        record.module = module_number(code, module);
+        record.address = start;
+        record.symbol = (char *)(symbol ?: "");
+        map_put(&module->functions, key, record_write(code->writer, &record.base));
+    }
+    return (uint32_t)map_get(&module->functions, key);
+}
+
+/* Few rules are distinct, so locations share them. */
+static uint32_t rule_index(struct code *code, const struct unwind_rule *rule)
+{
+    uint64_t key = hash_bytes(0, rule, sizeof *rule);
+    if (!map_get(&code->rule_numbers, key)) {
+        ARRAY_PUSH(code->rules, *rule);
+        map_put(&code->rule_numbers, key, code->rules.count);
+    }
+    return (uint32_t)map_get(&code->rule_numbers, key) - 1;
+}
+
+/* Gives the rule's index and the location's number as a pair. */
+static uint64_t describe(struct code *code, struct module *module, uint64_t offset)
+{
+    uint64_t address = offset, start = offset / NAMELESS_BLOCK * NAMELESS_BLOCK;
+    struct unwind_rule rule;
+    bool has_rule = false;
+    const char *symbol = NULL;
+    instruction_class class = INSTRUCTION_UNKNOWN;
+    if (module_prepare(module, code->round) &&
+        binary_address_of(module->binary, offset, &address)) {
+        size_t size;
+        const uint8_t *bytes = binary_bytes_at(module->binary, address, &size);
+        class = bytes ? classify_instruction(bytes, MIN(size, LONGEST_INSTRUCTION)) : class;
+        has_rule = unwind_table_rule(module->unwind_table, address, &rule);
+        symbol = symbols_find(module->symbols, address, &start);
+        if (!symbol && !(has_rule && unwind_table_function_start(module->binary, address, &start)))
+            start = address / NAMELESS_BLOCK * NAMELESS_BLOCK;
+        ARRAY_PUSH(module->unresolved, {address, code->location_count + 1});
+    }
+    ARRAY_PUSH(code->functions, function_number(code, module, start, symbol));
+    ARRAY_PUSH(code->offsets, address - start);
+    ARRAY_PUSH(code->classes, class);
+    code->cached++;
+    return map_pair(rule_index(code, has_rule ? &rule : &unwind_frame_pointer_rule),
+                    ++code->location_count);
+}
+
+struct location code_locate(struct code *code, struct module *module, uint64_t file_offset)
+{
+    if (module->kind != REC__MODULE__KIND__LIBRARY && module->kind != REC__MODULE__KIND__PROGRAM)
+        file_offset = 0;
+    uint64_t known = map_get(&module->locations, file_offset);
+    if (!known)
+        map_put(&module->locations, file_offset, known = describe(code, module, file_offset));
+    return (struct location){(uint32_t)known, &code->rules.items[known >> 32]};
+}
+
+void code_write_locations(struct code *code)
+{
+    if (!code->functions.count)
+        return;
+    Rec__Locations record = REC__LOCATIONS__INIT;
+    RECORD_LIST(record, functions, code->functions);
+    RECORD_LIST(record, offsets, code->offsets);
+    RECORD_LIST(record, instruction_classes, code->classes);
+    record_write(code->writer, &record.base);
+    code->functions.count = code->offsets.count = code->classes.count = 0;
+}
+
+static uint32_t string_number(struct line_lists *lists, const char *string)
+{
+    return string ? lists->code->string_count + pool_add(&lists->strings, string) + 1 : 0;
+}
+
+static void add_frames(void *context, uint32_t location, const struct source_frame *frames,
+                       size_t count)
+{
+    struct line_lists *lists = context;
+    ARRAY_PUSH(lists->locations, location);
+    ARRAY_PUSH(lists->depths, (uint32_t)count);
+    for (size_t i = 0; i < count; i++) {
+        ARRAY_PUSH(lists->symbols, string_number(lists, frames[i].symbol));
+        ARRAY_PUSH(lists->files, string_number(lists, frames[i].file));
+        ARRAY_PUSH(lists->lines, frames[i].line);
+    }
+}
+
+static void write_source_lines(struct code *code, struct module *module)
+{
+    struct line_lists lists = {.code = code};
+    bool worth_debug_file = module->kind == REC__MODULE__KIND__PROGRAM ||
+                            module->leaf_samples >= SAMPLES_WORTH_A_DEBUG_FILE;
+    if (module->unresolved.count && module_prepare(module, ++code->round))
+        source_lines_resolve(module->binary, worth_debug_file, module->unresolved.items,
+                             module->unresolved.count, add_frames, &lists);
+    ARRAY_FREE(module->unresolved);
+    if (lists.locations.count) {
+        code_write_locations(code);
+        Rec__SourceLines record = REC__SOURCE_LINES__INIT;
+        RECORD_LIST(record, strings, lists.strings.strings);
+        RECORD_LIST(record, locations, lists.locations);
+        RECORD_LIST(record, depths, lists.depths);
+        RECORD_LIST(record, symbols, lists.symbols);
+        RECORD_LIST(record, files, lists.files);
+        RECORD_LIST(record, lines, lists.lines);
+        record_write(code->writer, &record.base);
+        code->string_count += (uint32_t)lists.strings.strings.count;
+    }
+    pool_free(&lists.strings);
+    ARRAY_FREE(lists.locations);
+    ARRAY_FREE(lists.depths);
+    ARRAY_FREE(lists.symbols);
+    ARRAY_FREE(lists.files);
+    ARRAY_FREE(lists.lines);
+}
+
+static void empty_cache(struct code *code, struct module *module)
+{
+    write_source_lines(code, module);
+    code->cached -= module->locations.count;
+    map_free(&module->locations);
+    /* libdw keeps every unwind entry that it has parsed. */
+    if (module->symbols && module_still_at_path(module))
+        module_let_go(module);
+}
+
+void code_sweep(struct code *code)
+{
+    bool cache_full = code->cached > CACHED_LOCATION_LIMIT;
+    for (size_t i = code->modules.all.count; i-- > 0;) {
+        struct module *module = code->modules.all.items[i];
+        if (cache_full)
+            empty_cache(code, module);
+        if (module->touched && module->symbols) {
+            binary_trim(module->binary);
+            symbols_trim(module->symbols);
+        }
+        bool idle = !module->in_use && module->path[0] == '/';
+        module->in_use = module->touched = false;
+        /* Lines wait for the end of the job, unless the file will not be there then. */
+        if (idle && module->number && (!module->binary || module_still_at_path(module))) {
+            module_let_go(module);
+        } else if (idle) {
+            empty_cache(code, module);
+            modules_remove(&code->modules, i);
+        }
+    }
+}
+
+void code_finish(struct code *code)
+{
+    ARRAY_FOR_EACH(module, code->modules.all) {
+        write_source_lines(code, *module);
+        module_let_go(*module);
+    }
+    modules_free(&code->modules);
+    ARRAY_FREE(code->rules);
+    map_free(&code->rule_numbers);
+    ARRAY_FREE(code->functions);
+    ARRAY_FREE(code->classes);
+    ARRAY_FREE(code->offsets);
+}

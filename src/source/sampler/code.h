@@ -1,0 +1,32 @@
+/* Numbers each address that a sample reaches, and writes its module, function and source line.
+ * Names are taken at first sight, so they hold whatever becomes of the file. */
+#pragma once
+
+#include "record/writer.h"
+#include "source/sampler/module.h"
+#include "symbol/unwind.h"
+
+struct code {
+    struct record_writer *writer;
+    struct modules modules;
+    uint64_t round;
+    ARRAY(struct unwind_rule) rules;
+    struct map rule_numbers;
+    uint32_t location_count, string_count;
+    size_t cached;
+    /* Locations not yet written. */
+    ARRAY(uint32_t) functions, classes;
+    ARRAY(uint64_t) offsets;
+};
+
+struct location {
+    uint32_t number;
+    const struct unwind_rule *rule; /* valid until the next call */
+};
+
+struct location code_locate(struct code *code, struct module *module, uint64_t file_offset);
+void code_write_locations(struct code *code);
+/* Lets go of the modules that were not marked in use since the last call, and clears the marks. */
+void code_sweep(struct code *code);
+/* Writes the source lines, then frees. */
+void code_finish(struct code *code);
