@@ -20,6 +20,18 @@ include(cmake/Targets.cmake)
 
 # In order of dependency: a folder uses only folders above it.
 add_subdirectory(src/base)
+add_subdirectory(src/record)
+add_subdirectory(src/host)
+add_subdirectory(src/channel)
+add_subdirectory(src/isa)
+add_subdirectory(src/table)
+add_subdirectory(src/symbol)
+add_subdirectory(src/agent)
+add_subdirectory(src/source)
+add_subdirectory(src/recorder)
+add_subdirectory(src/analysis)
+add_subdirectory(src/render)
+add_subdirectory(src/cli)
 
 if(FLOPSIGHT_TESTS)
   enable_testing()

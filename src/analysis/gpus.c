@@ -1,0 +1,203 @@
+/* GPUs as seen from outside the job: memory, energy and how busy each kind of unit was. */
+#include "analysis/run.h"
+
+#include "base/text.h"
+#include "table/quantity.h"
+
+#include <math.h>
+
+#define GPUS_SHOWN 16
+
+static const struct activity {
+    const char *column, *heading, *metric;
+} activities[] = {
+    {"sm_percent", "SMs\nbusy", "gpu.busy.sm"},      {"fp64_percent", "FP64", "gpu.busy.fp64"},
+    {"fp32_percent", "FP32", "gpu.busy.fp32"},       {"fp16_percent", "FP16", "gpu.busy.fp16"},
+    {"tensor_percent", "Tensor", "gpu.busy.tensor"}, {"dram_percent", "DRAM", "gpu.busy.dram"},
+    {"integer_percent", NULL, "gpu.busy.integer"},   {"occupancy_percent", NULL, "gpu.occupancy"},
+};
+#define ACTIVITY_COUNT COUNT_OF(activities)
+
+struct mean {
+    double integral, covered;
+};
+
+struct gpu_row {
+    const char *host;
+    struct node_gpu gpu;
+    double until, seconds, memory_peak, energy;
+    struct mean clock, busy[ACTIVITY_COUNT];
+};
+
+struct gpus {
+    ARRAY(struct gpu_row) rows;
+};
+
+static void add_to_mean(struct mean *mean, const struct column_summary *column)
+{
+    if (column->covered > 0) {
+        mean->integral += column->integral;
+        mean->covered += column->covered;
+    }
+}
+
+static double mean_of(const struct mean *mean)
+{
+    return mean->covered > 0 ? mean->integral / mean->covered : NAN;
+}
+
+static void add_series(struct gpu_row *row, const struct node *node,
+                       const struct node_series *series)
+{
+    row->memory_peak =
+        fmax(row->memory_peak, node_series_column(node, series, "memory_peak_bytes")->largest);
+    /* Two recorders that ran side by side watched the same device. */
+    if (series->first_time < row->until)
+        return;
+    double energy = node_series_column(node, series, "energy_joules")->last;
+    row->energy = isnan(row->energy) ? energy : row->energy + energy;
+    row->seconds += series->time - series->first_time;
+    row->until = series->time;
+    add_to_mean(&row->clock, node_series_column(node, series, "clock_mhz"));
+    for (size_t i = 0; i < ACTIVITY_COUNT; i++)
+        add_to_mean(&row->busy[i], node_series_column(node, series, activities[i].column));
+}
+
+static void add_node(void *state, struct run *run UNUSED, struct node *node)
+{
+    struct gpus *gpus = state;
+    size_t first = gpus->rows.count;
+    ARRAY_FOR_EACH(series, node->series) {
+        const struct node_layout *layout = &node->layouts.items[series->layout];
+        if (layout->scope != REC__LAYOUT__SCOPE__GPU || !equals(layout->name, LAYOUT_GPU))
+            continue;
+        const struct node_gpu *gpu = &node->gpus.items[series->owner];
+        size_t index = first;
+        while (index < gpus->rows.count && gpus->rows.items[index].gpu.uuid != gpu->uuid)
+            index++;
+        if (index == gpus->rows.count)
+            ARRAY_PUSH(gpus->rows, {.host = node->host,
+                                    .gpu = *gpu,
+                                    .until = -INFINITY,
+                                    .memory_peak = NAN,
+                                    .energy = NAN});
+        add_series(&gpus->rows.items[index], node, series);
+    }
+}
+
+static void add_table(const struct gpus *gpus, struct report *report)
+{
+    static const struct column columns[] = {
+        {"host", "Host", COLUMN_NAME},
+        {"gpu", "GPU", COLUMN_ID},
+        {"model", NULL, COLUMN_NAME},
+        {"uuid", NULL, COLUMN_TEXT},
+        {"memory_total_bytes", NULL, COLUMN_BYTES},
+        {"memory_peak_bytes", "Peak\nmemory", COLUMN_BYTES},
+        {"energy_joules", "Energy\nJ", COLUMN_REAL},
+        {"power_watts", "Power\nW", COLUMN_REAL},
+        {"clock_mhz", "Clock\nMHz", COLUMN_REAL},
+    };
+    struct table *table = report_add_table(report, "gpus", "GPUs", columns, COUNT_OF(columns));
+    for (size_t i = 0; i < ACTIVITY_COUNT; i++)
+        table_add_column(
+            table, (struct column){activities[i].column, activities[i].heading, COLUMN_PERCENT});
+    table_set_note(
+        table,
+        "Means over the run, for the whole device and not only this job. A unit's percentage is "
+        "the share of time that it was busy, not a count of operations.");
+    ARRAY_FOR_EACH(row, gpus->rows) {
+        struct cell cells[COUNT_OF(columns) + ACTIVITY_COUNT] = {
+            cell_text(row->host),
+            cell_number(row->gpu.index),
+            cell_text(row->gpu.model),
+            cell_text(row->gpu.uuid),
+            cell_if(row->gpu.memory_bytes, (double)row->gpu.memory_bytes),
+            cell_number(row->memory_peak),
+            cell_if(row->energy > 0, row->energy),
+            cell_if(row->energy > 0, row->energy / row->seconds),
+            cell_number(mean_of(&row->clock)),
+        };
+        for (size_t i = 0; i < ACTIVITY_COUNT; i++)
+            cells[COUNT_OF(columns) + i] = cell_number(mean_of(&row->busy[i]));
+        table_add_row(table, table_row_count(table) < GPUS_SHOWN, cells);
+    }
+}
+
+/* NaN is unavailable, for the recorder's reason if it gave one. Gives that reason, or NULL. */
+static const char *add_metric(const struct run *run, struct report *report, const char *name,
+                              const char *unit, double value, const char *topic,
+                              const char *fallback)
+{
+    const struct run_note *note = run_find_note(run, topic);
+    if (!note && equals(topic, TOPIC_GPU))
+        note = run_find_note(run, TOPIC_NO_GPU);
+    struct job_metric metric = {name,
+                                unit,
+                                isnan(value) ? STATUS_UNAVAILABLE : STATUS_MEASURED,
+                                value,
+                                "nvml, whole device",
+                                note ? note->reason : fallback,
+                                note ? note->fix : NULL};
+    report_add_metric(report, &metric);
+    return isnan(value) ? metric.explanation : NULL;
+}
+
+static void summarize(const struct gpus *gpus, struct report *report, double energy)
+{
+    string_list models = {0};
+    ARRAY_FOR_EACH(row, gpus->rows)
+        add_distinct(&models, report_string(report, "%s (%s, %u MHz)", row->gpu.model,
+                                            quantity_bytes((double)row->gpu.memory_bytes).text,
+                                            row->gpu.max_clock_mhz));
+    report_summarize(
+        report, "GPU", "%zu x %s%s", gpus->rows.count, join_briefly(report, &models, 3),
+        isnan(energy) ? "" : report_string(report, "; %s J", quantity_real(energy).text));
+    ARRAY_FREE(models);
+}
+
+static void report_gpus(void *state, struct run *run, struct report *report)
+{
+    const struct gpus *gpus = state;
+    bool any = gpus->rows.count;
+    double energy = any ? 0 : NAN, memory = energy;
+    struct mean busy[ACTIVITY_COUNT] = {0};
+    ARRAY_FOR_EACH(row, gpus->rows) {
+        /* A meter that never moved has measured nothing. */
+        energy += row->energy > 0 ? row->energy : NAN;
+        memory += row->memory_peak;
+        for (size_t i = 0; i < ACTIVITY_COUNT; i++) {
+            busy[i].integral += mean_of(&row->busy[i]);
+            busy[i].covered++;
+        }
+    }
+    const char *brief = any ? "the job was too short for a reading" : "no GPU was seen";
+    const char *no_energy = add_metric(run, report, "energy.gpu", "J", energy,
+                                       any ? TOPIC_GPU_ENERGY : TOPIC_GPU, brief);
+    add_metric(run, report, "gpu.memory.peak_bytes", "B", memory, TOPIC_GPU,
+               any ? "NVML gave no reading" : brief);
+    const char *no_activity = NULL;
+    for (size_t i = 0; any && i < ACTIVITY_COUNT; i++)
+        no_activity = add_metric(run, report, activities[i].metric, "%", mean_of(&busy[i]),
+                                 TOPIC_GPU_ACTIVITY, brief)
+                          ?: no_activity;
+    add_table(gpus, report);
+
+    if (any)
+        summarize(gpus, report, energy);
+    if (any && no_energy)
+        report_warn(report, "No GPU energy: %s.", no_energy);
+    if (no_activity)
+        report_warn(report, "No GPU unit activity: %s.", no_activity);
+    ARRAY_FOR_EACH(note, run->notes)
+        if (equals(note->topic, TOPIC_GPU))
+            report_warn(report, "%s: %s.", any ? "Not every GPU was watched" : "No GPU was watched",
+                        note->reason);
+}
+
+static void free_gpus(void *state)
+{
+    ARRAY_FREE(((struct gpus *)state)->rows);
+}
+
+const struct topic gpu_topic = {sizeof(struct gpus), add_node, report_gpus, free_gpus};

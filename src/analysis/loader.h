@@ -1,0 +1,31 @@
+/* Reads one file's records into its node. Every number in a record is checked before it is used. */
+#pragma once
+
+#include "analysis/run.h"
+
+typedef ARRAY(uint32_t) index_list;
+
+struct loader {
+    struct run *run;
+    struct node *node;
+    bool has_header, has_end, invalid;
+    double time_offset; /* of the file's start from the node's */
+    /* From the file's numbers, less one, to the node's indices. */
+    index_list launches, processes, threads;
+    ARRAY(const char *) strings;
+    /* Other things are only appended, so an offset does. */
+    size_t first_module, first_function, first_location, first_stack;
+    size_t first_layout, first_series, first_gpu;
+};
+
+/* Gives 0, or an error for a file that could be read only in part, or not at all. */
+int load_file(struct run *run, struct node *node, const char *path, struct error *error);
+
+/* These give NO_INDEX, and mark the file as invalid, for a number that names nothing. */
+uint32_t loader_translate(struct loader *loader, const index_list *list, uint32_t number);
+uint32_t loader_offset(struct loader *loader, size_t first, size_t count, uint32_t number);
+/* Seconds since the node's start. */
+double loader_time(struct loader *loader, int64_t nanoseconds);
+
+void load_profile_record(struct loader *loader, const Rec__Record *record);
+void load_series_record(struct loader *loader, const Rec__Record *record);

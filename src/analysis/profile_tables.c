@@ -1,0 +1,333 @@
+/* The profile's tables, and what the report says of its quality. */
+#include "analysis/profile.h"
+
+#include "base/text.h"
+#include "table/quantity.h"
+
+#include <math.h>
+#include <string.h>
+
+#define ROWS_SHOWN 12
+#define SMALLEST_SHOWN_PERCENT 1.0
+/* A row that is small for the job is still shown if it is this much of an average rank's time. */
+#define HOT_ON_A_RANK_PERCENT 5.0
+#define NOTICEABLE_PERCENT 5.0
+/* Below this, too few samples fall for their absence to mean anything. */
+#define NOTICEABLE_SECONDS 0.05
+#define MOST_LABEL_COLUMNS 5
+
+static const struct column time_columns[] = {
+    {"percent", "Time", COLUMN_PERCENT},
+    {"seconds", "Seconds", COLUMN_SECONDS},
+    {"total_seconds", NULL, COLUMN_SECONDS},
+    {"max_seconds", NULL, COLUMN_SECONDS},
+    {"imbalance_seconds", "Imb.\ns", COLUMN_SECONDS},
+    {"imbalance_percent", "Imb.", COLUMN_PERCENT},
+    {"slowest_rank", "Slowest\nrank", COLUMN_ID},
+    {"thread_imbalance_seconds", NULL, COLUMN_SECONDS},
+    {"thread_imbalance_percent", "Thread\nimb.", COLUMN_PERCENT},
+    {"slowest_thread", NULL, COLUMN_ID},
+};
+
+typedef void labeller(const struct profile *profile, uint32_t key, struct cell *cells);
+
+struct breakdown_table {
+    const char *name, *title;
+    struct column labels[MOST_LABEL_COLUMNS + 1];
+    labeller *label;
+};
+
+static double percent_of(double part, double whole)
+{
+    return whole > 0 ? fmin(part / whole * 100, 100) : NAN;
+}
+
+static int compare_descending(const void *a, const void *b)
+{
+    return COMPARE(*(const double *)b, *(const double *)a);
+}
+
+/* The least time on its slowest rank that earns a small row a place. */
+static double hot_threshold(const struct profile *profile, const struct run *run,
+                            const struct breakdown *breakdown)
+{
+    if (run->rank_count < 2)
+        return INFINITY;
+    AUTO_FREE double *most = xcalloc(breakdown->rows.count + ROWS_SHOWN, sizeof *most);
+    for (size_t i = 0; i < breakdown->rows.count; i++)
+        most[i] = breakdown->rows.items[i].most_on_a_rank;
+    qsort(most, breakdown->rows.count, sizeof *most, compare_descending);
+    return fmax(most[ROWS_SHOWN - 1],
+                profile->seconds / (double)run->rank_count * HOT_ON_A_RANK_PERCENT / 100);
+}
+
+static struct table *add_breakdown(const struct profile *profile, const struct run *run,
+                                   struct report *report, const struct breakdown_table *kind,
+                                   struct breakdown *breakdown)
+{
+    struct table *table =
+        report_add_table(report, kind->name, kind->title, time_columns, COUNT_OF(time_columns));
+    for (const struct column *label = kind->labels; label->key; label++)
+        table_add_column(table, *label);
+    breakdown_sort(breakdown);
+    double hot = hot_threshold(profile, run, breakdown);
+    ARRAY_FOR_EACH(row, breakdown->rows) {
+        struct imbalance ranks =
+            imbalance_of(row->most_on_a_rank, row->ranked_seconds, run->rank_count);
+        double percent = percent_of(row->seconds, profile->seconds);
+        struct cell cells[COUNT_OF(time_columns) + MOST_LABEL_COLUMNS] = {
+            cell_number(percent),
+            cell_number(row->seconds / (double)run->rank_count),
+            cell_number(row->seconds),
+            cell_if(!isnan(ranks.seconds), row->most_on_a_rank),
+            cell_number(ranks.seconds),
+            cell_number(ranks.percent),
+            cell_if(!isnan(ranks.seconds), row->slowest_rank),
+            cell_if(row->threaded, row->threads.seconds),
+            cell_if(row->threaded, row->threads.percent),
+            cell_if(row->threaded, row->slowest_thread),
+        };
+        kind->label(profile, row->key, cells + COUNT_OF(time_columns));
+        bool large = table_row_count(table) < ROWS_SHOWN &&
+                     (percent >= SMALLEST_SHOWN_PERCENT || table_row_count(table) == 0);
+        table_add_row(table, profile->samples > 0 && (large || row->most_on_a_rank >= hot), cells);
+    }
+    return table;
+}
+
+static void label_group(const struct profile *profile, uint32_t key, struct cell *cells)
+{
+    cells[0] = cell_text(profile->group_names.strings.items[key]);
+}
+
+static void label_function(const struct profile *profile, uint32_t key, struct cell *cells)
+{
+    const struct profile_function *function = &profile->functions.items[key];
+    label_group(profile, function->group, cells);
+    cells[1] = cell_text(function->name);
+    cells[2] = cell_text(function->module);
+    cells[3] = cell_text(function->symbol);
+}
+
+static void label_line(const struct profile *profile, uint32_t key, struct cell *cells)
+{
+    const struct profile_line *line = &profile->lines.items[key];
+    cells[0] = cell_text(line->file);
+    cells[1] = cell_number(line->line);
+    cells[2] = cell_text(profile->functions.items[line->function].name);
+    cells[3] = cell_text(line->inlined);
+    cells[4] = cell_text(
+        profile->group_names.strings.items[profile->functions.items[line->function].group]);
+}
+
+static void add_breakdowns(struct profile *profile, const struct run *run, struct report *report)
+{
+    static const struct breakdown_table groups = {
+        "groups", "CPU time by group", {{"group", "Group", COLUMN_NAME}}, label_group};
+    static const struct breakdown_table functions = {"functions",
+                                                     "CPU time by function",
+                                                     {{"group", "Group", COLUMN_NAME},
+                                                      {"function", "Function", COLUMN_NAME},
+                                                      {"module", NULL, COLUMN_NAME},
+                                                      {"symbol", NULL, COLUMN_NAME}},
+                                                     label_function};
+    static const struct breakdown_table lines = {"lines",
+                                                 "CPU time by source line",
+                                                 {{"file", "File", COLUMN_PATH},
+                                                  {"line", "Line", COLUMN_ID},
+                                                  {"function", "Function", COLUMN_NAME},
+                                                  {"inlined_function", "Inlined", COLUMN_NAME},
+                                                  {"group", NULL, COLUMN_NAME}},
+                                                 label_line};
+
+    struct table *table = add_breakdown(profile, run, report, &groups, &profile->by_group);
+    if (run->rank_count > 1)
+        table_set_note(
+            table,
+            "Seconds are the mean over ranks. Imbalance is the slowest rank's time less the mean; "
+            "100%% means that one rank did it all.");
+    add_breakdown(profile, run, report, &functions, &profile->by_function);
+    table = add_breakdown(profile, run, report, &lines, &profile->by_line);
+    double with_lines = 0;
+    ARRAY_FOR_EACH(row, profile->by_line.rows)
+        with_lines += row->seconds;
+    double system = profile->by_class[INSTRUCTION_UNKNOWN];
+    double without = percent_of(profile->sampled_seconds - system - with_lines, profile->seconds);
+    if (without >= NOTICEABLE_PERCENT) {
+        table_set_note(table,
+                       "%.0f%% of the time is in code with no line information. Build it with -g, "
+                       "or install its debug files.",
+                       without);
+        table->in_summary = true;
+    }
+}
+
+struct class_row {
+    double seconds;
+    instruction_class class;
+};
+
+static void add_instructions(const struct profile *profile, struct report *report)
+{
+    static const struct column columns[] = {
+        {"percent", "Time", COLUMN_PERCENT},  {"total_seconds", NULL, COLUMN_SECONDS},
+        {"kind", "Instruction", COLUMN_TEXT}, {"precision", "Precision", COLUMN_TEXT},
+        {"width", "Width", COLUMN_TEXT},
+    };
+    static const char *const precisions[8] = {"FP64", "FP32", "FP16", "BF16", "x87"};
+    static const char *const widths[8] = {NULL,      "64-bit", "128-bit", "256-bit",
+                                          "512-bit", "SVE",    "tile"};
+    static const char *const kinds[] = {"kernel or unknown", "other", "memory", "vector FP"};
+    struct table *table = report_add_table(
+        report, "instructions", "CPU time by kind of instruction", columns, COUNT_OF(columns));
+    table_set_note(table, "A share of sampled time, not a count of instructions or FLOPs.");
+    struct class_row rows[INSTRUCTION_CLASS_COUNT];
+    for (int i = 0; i < INSTRUCTION_CLASS_COUNT; i++)
+        rows[i] = (struct class_row){profile->by_class[i], (instruction_class)i};
+    qsort(rows, COUNT_OF(rows), sizeof *rows, compare_descending);
+    for (const struct class_row *row = rows; row < rows + COUNT_OF(rows) && row->seconds > 0;
+         row++) {
+        bool is_float = class_kind(row->class) == INSTRUCTION_FLOAT;
+        double percent = percent_of(row->seconds, profile->sampled_seconds);
+        struct cell cells[COUNT_OF(columns)] = {
+            cell_number(percent),
+            cell_number(row->seconds),
+            cell_text(is_float && class_width(row->class) == WIDTH_SCALAR
+                          ? "scalar FP"
+                          : kinds[class_kind(row->class)]),
+            cell_text(is_float ? precisions[class_precision(row->class)] : NULL),
+            cell_text(is_float ? widths[class_width(row->class)] : NULL),
+        };
+        table_add_row(table, percent >= SMALLEST_SHOWN_PERCENT / 2, cells);
+    }
+}
+
+static int compare_paths(const void *a, const void *b)
+{
+    const struct profile_path *left = *(struct profile_path *const *)a,
+                              *right = *(struct profile_path *const *)b;
+    return COMPARE(right->seconds, left->seconds) ?: COMPARE(left, right);
+}
+
+static void write_path(const struct profile *profile, const struct profile_path *leaf,
+                       struct text *text)
+{
+    string_list names = {0};
+    for (const struct profile_path *path = leaf; path;
+         path = path->parent == NO_INDEX ? NULL : &profile->paths.items[path->parent])
+        ARRAY_PUSH(names, path->name);
+    text_truncate(text, 0);
+    while (names.count--) {
+        size_t start = text->length;
+        text_append(text, names.items[names.count]);
+        for (char *separator; text->length && (separator = strchr(text->bytes + start, ';'));)
+            *separator = ',';
+        text_append(text, names.count ? ";" : "");
+    }
+    ARRAY_FREE(names);
+}
+
+static void add_stacks(const struct profile *profile, struct report *report)
+{
+    static const struct column columns[] = {{"percent", "Time", COLUMN_PERCENT},
+                                            {"total_seconds", "Seconds", COLUMN_SECONDS},
+                                            {"stack", "Stack", COLUMN_PATH}};
+    struct table *table =
+        report_add_table(report, "stacks", "CPU time by call stack", columns, COUNT_OF(columns));
+    table_set_note(
+        table, "Outermost caller first, inlined calls included. Seconds are the sum over ranks.");
+    ARRAY(const struct profile_path *) leaves = {0};
+    ARRAY_FOR_EACH(path, profile->paths)
+        if (path->seconds > 0)
+            ARRAY_PUSH(leaves, path);
+    ARRAY_SORT(leaves, compare_paths);
+    AUTO_TEXT struct text stack = {0};
+    ARRAY_FOR_EACH(leaf, leaves) {
+        write_path(profile, *leaf, &stack);
+        table_add_row(table, false,
+                      (struct cell[]){cell_number(percent_of((*leaf)->seconds, profile->seconds)),
+                                      cell_number((*leaf)->seconds),
+                                      cell_text(text_string(&stack))});
+    }
+    ARRAY_FREE(leaves);
+}
+
+static const char *method_names(const struct profile *profile, struct report *report)
+{
+    static const char *const names[] = {NULL, "the CPU clock", "cycles", "CPU timers"};
+    string_list used = {0};
+    for (size_t method = 1; method < COUNT_OF(names); method++)
+        if (profile->methods >> method & 1)
+            ARRAY_PUSH(used, names[method]);
+    const char *joined = join_briefly(report, &used, SIZE_MAX);
+    ARRAY_FREE(used);
+    return joined;
+}
+
+static void warn_of_unsampled(const struct profile *profile, const struct run *run,
+                              struct report *report)
+{
+    string_list reasons = {0};
+    const char *fix = "";
+    ARRAY_FOR_EACH(note, run->notes) {
+        if (equals(note->topic, TOPIC_NOT_SAMPLED))
+            ARRAY_PUSH(reasons, note->reason);
+        if (equals(note->topic, TOPIC_SAMPLER) && *note->fix)
+            fix = report_string(report, " Perf events see more: %s.", note->fix);
+    }
+    double percent = percent_of(profile->unsampled_seconds, profile->seconds);
+    if (reasons.count)
+        report_warn(report, "Not sampled: %s. That and other gaps are %.0f%% of the CPU time.%s",
+                    join_briefly(report, &reasons, 3), fmax(percent, 0), fix);
+    else if (percent >= NOTICEABLE_PERCENT && profile->unsampled_seconds >= NOTICEABLE_SECONDS)
+        report_warn(
+            report,
+            "%.0f%% of the CPU time was not sampled: it was in lost samples, in threads or "
+            "processes too "
+            "short for a sample, or in programs that cannot be watched, such as setuid ones.%s",
+            percent, fix);
+    ARRAY_FREE(reasons);
+}
+
+static void describe_sampling(const struct profile *profile, const struct run *run,
+                              struct report *report)
+{
+    double truncated = percent_of(profile->truncated_seconds, profile->sampled_seconds);
+    double failed = percent_of(profile->unwind_failed_seconds, profile->sampled_seconds);
+    const char *source = method_names(profile, report);
+    const struct run_note *fallback = run_find_note(run, TOPIC_SAMPLER),
+                          *none = run_find_note(run, TOPIC_NOT_SAMPLED);
+    const char *why_none = none ? none->reason : "the job was too short for a sample";
+    enum status counts = profile->methods ? STATUS_MEASURED : STATUS_UNAVAILABLE;
+    enum status shares = profile->sampled_seconds > 0 ? STATUS_MEASURED : STATUS_UNAVAILABLE;
+    const struct job_metric metrics[] = {
+        {"samples.count", "samples", counts, profile->samples, source, why_none, NULL},
+        {"samples.lost", "samples", counts, profile->lost_samples, source, why_none, NULL},
+        {"samples.truncated_percent", "%", shares, truncated, source, why_none, NULL},
+        {"samples.unwind_failed_percent", "%", shares, failed, source, why_none, NULL},
+    };
+    for (size_t i = 0; i < COUNT_OF(metrics); i++)
+        report_add_metric(report, &metrics[i]);
+
+    if (profile->samples > 0)
+        report_summarize(
+            report, "Samples", "%s by %s, %s lost; stacks: %.1f%% [truncated], %.1f%% not unwound",
+            quantity_count(profile->samples).text, source,
+            quantity_count(profile->lost_samples).text, fmax(truncated, 0), fmax(failed, 0));
+    else
+        report_summarize(report, "Samples", "none: %s",
+                         none || run->wall_seconds < 1 ? why_none : "the job hardly used the CPU");
+    if (fallback && profile->methods >> REC__SAMPLER__METHOD__TIMER & 1)
+        report_summarize(report, "", "Timers were used because %s.", fallback->reason);
+    warn_of_unsampled(profile, run, report);
+}
+
+void profile_report(void *state, struct run *run, struct report *report)
+{
+    struct profile *profile = state;
+    describe_sampling(profile, run, report);
+    add_breakdowns(profile, run, report);
+    add_instructions(profile, report);
+    if (run_wants_table(run, "stacks"))
+        add_stacks(profile, report);
+}

@@ -1,0 +1,97 @@
+#include "analysis/analysis.h"
+#include "base/nearest.h"
+#include "cli/commands.h"
+#include "cli/options.h"
+#include "render/render.h"
+
+#include <string.h>
+
+#define RENDERER_LIMIT 16
+
+enum { OPTION_TABLE, OPTION_FORMAT, OPTION_OUTPUT, OPTION_COUNT };
+
+static const struct option_spec options[OPTION_COUNT] = {
+    [OPTION_TABLE] = {"table", 0, "NAME", "one table, with all of its rows"},
+    [OPTION_FORMAT] = {"format", 0, "F", "text, json, csv or folded (default: text)"},
+    [OPTION_OUTPUT] = {"output", 'o', "FILE", "write there instead of to standard output"},
+};
+
+static const struct command_spec spec = {"flopsight report DIR [options]", options, OPTION_COUNT,
+                                         false, EXIT_USAGE};
+
+static const struct renderer *choose_renderer(const struct option_values *format)
+{
+    const char *names[RENDERER_LIMIT] = {0};
+    for (size_t i = 0; all_renderers[i]; i++)
+        names[i] = all_renderers[i]->name;
+    int chosen = 0;
+    return option_choice(format, names, &chosen) ? all_renderers[chosen] : NULL;
+}
+
+static void explain_missing_table(const struct report *report, const char *name)
+{
+    AUTO_TEXT struct text list = {0};
+    text_append(&list, "job, metrics");
+    ARRAY_FOR_EACH(table, report->tables)
+        text_printf(&list, ", %s", (*table)->name);
+    for (const char *const *large = large_tables; *large; large++)
+        text_printf(&list, ", %s", *large);
+    say("there is no table \"%s\"; the tables are %s", name, list.bytes);
+}
+
+static int write_report(const struct renderer *renderer, const struct report *report,
+                        const struct table *table, const char *path)
+{
+    FILE *out = path && !equals(path, "-") ? fopen(path, "we") : stdout;
+    if (out) {
+        renderer->draw(report, table, out);
+        bool failed = ferror(out);
+        if (fclose(out) == 0 && !failed)
+            return EXIT_SUCCESS;
+    }
+    say("cannot write %s: %s", path ?: "the report", strerror(errno));
+    return EXIT_FAILURE;
+}
+
+static int show(const char *folder, const struct renderer *renderer, const char *table_name,
+                const char *path)
+{
+    struct analysis_request request = {table_name ?: renderer->default_table,
+                                       renderer->draws_every_table};
+    if (renderer->only_default_table && !equals(request.table, renderer->default_table)) {
+        say("--format %s shows only the table \"%s\"", renderer->name, renderer->default_table);
+        return EXIT_USAGE;
+    }
+    struct report report;
+    struct error error;
+    const struct table *table = NULL;
+    int status = EXIT_FAILURE;
+    if (analyze_run(folder, &request, &report, &error) < 0) {
+        say("%s", error.message);
+    } else if (request.table && !(table = report_find_table(&report, request.table))) {
+        explain_missing_table(&report, request.table);
+        status = EXIT_USAGE;
+    } else {
+        /* One table has no place of its own for what a reader must know. */
+        for (size_t i = 0; table && !report.complete && i < report.warnings.count; i++)
+            say("%s", report.warnings.items[i]);
+        status = write_report(renderer, &report, table, path);
+    }
+    report_free(&report);
+    return status;
+}
+
+int command_report(int argc, char **argv)
+{
+    struct option_values values[OPTION_COUNT];
+    int first = options_parse(&spec, argc, argv, values);
+    options_free(&spec, values);
+    if (first + 1 != argc) {
+        say("give one run folder; usage: %s", spec.usage);
+        return EXIT_USAGE;
+    }
+    const struct renderer *renderer = choose_renderer(&values[OPTION_FORMAT]);
+    return renderer
+               ? show(argv[first], renderer, values[OPTION_TABLE].last, values[OPTION_OUTPUT].last)
+               : EXIT_USAGE;
+}

@@ -1,0 +1,103 @@
+#include "recorder/run.h"
+#include "analysis/analysis.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "cli/commands.h"
+#include "cli/options.h"
+#include "render/render.h"
+
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    OPTION_DIR,
+    OPTION_INTERVAL,
+    OPTION_RATE,
+    OPTION_SAMPLER,
+    OPTION_GPUS,
+    OPTION_NO_ANALYZE,
+    OPTION_VERBOSE,
+    OPTION_COUNT
+};
+
+static const struct option_spec options[OPTION_COUNT] = {
+    [OPTION_DIR] = {"dir", 'o', "DIR",
+                    "the run folder (default: named after the program and the job)"},
+    [OPTION_INTERVAL] = {"interval", 0, "MS", "time-series interval (default: 100, lengthening)"},
+    [OPTION_RATE] = {"rate", 0, "HZ", "fixed stack-sampling rate (default: 997, slowing)"},
+    [OPTION_SAMPLER] = {"sampler", 0, "NAME", "auto, perf, timer or off (default: auto)"},
+    [OPTION_GPUS] = {"gpus", 0, "IDS",
+                     "indices or UUIDs, all, or none (default: those the job can see)"},
+    [OPTION_NO_ANALYZE] = {"no-analyze", 0, NULL, "record only"},
+    [OPTION_VERBOSE] = {"verbose", 0, NULL, "say where the run is recorded"},
+};
+
+static const struct command_spec spec = {"flopsight run [options] [--] PROGRAM [ARG...]", options,
+                                         OPTION_COUNT, true, EXIT_RUN_FAILED};
+
+static void notify(const char *message)
+{
+    say("%s", message);
+}
+
+static char *make_report(const char *folder)
+{
+    struct report report;
+    struct error error;
+    char *text = NULL;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+    if (!out)
+        return NULL;
+    if (analyze_run(folder, &(struct analysis_request){0}, &report, &error) == 0)
+        text_renderer.draw(&report, NULL, out);
+    report_free(&report);
+    fclose(out);
+    return text;
+}
+
+static bool read_request(const struct option_values *values, struct run_request *request)
+{
+    static const char *const samplers[] = {[SAMPLER_AUTO] = "auto",
+                                           [SAMPLER_PERF] = "perf",
+                                           [SAMPLER_TIMER] = "timer",
+                                           [SAMPLER_OFF] = "off",
+                                           NULL};
+    double interval_ms = 0;
+    int sampler = SAMPLER_AUTO;
+    if (!option_number(&values[OPTION_INTERVAL], 1, 86400e3, &interval_ms) ||
+        !option_number(&values[OPTION_RATE], 0.01, 20000, &request->sources.rate_hz) ||
+        !option_choice(&values[OPTION_SAMPLER], samplers, &sampler))
+        return false;
+    request->folder = values[OPTION_DIR].last;
+    request->sources.interval_ns = (int64_t)(interval_ms * (double)MILLISECOND);
+    request->sources.sampler = sampler;
+    request->sources.gpus = values[OPTION_GPUS].last;
+    request->verbose = values[OPTION_VERBOSE].last;
+    request->make_report = values[OPTION_NO_ANALYZE].last ? NULL : make_report;
+    if (request->folder && !*request->folder)
+        say("%s is empty", values[OPTION_DIR].origin);
+    else if (!request->command[0])
+        say("no program to run; usage: %s", spec.usage);
+    else
+        return true;
+    return false;
+}
+
+int command_run(int argc, char **argv)
+{
+    struct option_values values[OPTION_COUNT];
+    struct run_request request = {.command = argv + options_parse(&spec, argc, argv, values),
+                                  .notify = notify};
+    bool valid = read_request(values, &request);
+    options_free(&spec, values);
+    if (!valid)
+        return EXIT_RUN_FAILED;
+
+    char *report = NULL;
+    int wait_status = run_job(&request, &report);
+    if (report)
+        file_write_all(STDERR_FILENO, report, strlen(report));
+    free(report);
+    exit_like(wait_status);
+}

@@ -1,0 +1,24 @@
+/* The output formats. Each draws any table, so a new table needs no work here. */
+#pragma once
+
+#include "table/report.h"
+
+#include <stdio.h>
+
+struct renderer {
+    const char *name;
+    /* The table to draw when none is named. NULL: the format draws the whole report. */
+    const char *default_table;
+    bool only_default_table;
+    /* Whether the whole report includes the tables that a summary leaves out. */
+    bool draws_every_table;
+    /* `table` is NULL for the whole report. */
+    void (*draw)(const struct report *report, const struct table *table, FILE *out);
+};
+
+extern const struct renderer text_renderer, json_renderer, csv_renderer, folded_renderer;
+/* Ends with NULL. */
+extern const struct renderer *const all_renderers[];
+
+/* A table by itself, as a JSON array of objects. */
+void json_draw_rows(const struct table *table, FILE *out);

@@ -1,0 +1,1 @@
+flopsight_folder(table fs_base)
