@@ -11,13 +11,22 @@
 #define FIRST_LONG_OPTION 256
 #define HELP_INDENT 24
 
+static int argument_rule(const struct option_spec *option)
+{
+    return !option->argument            ? no_argument
+           : option->argument[0] == '[' ? optional_argument
+                                        : required_argument;
+}
+
 static void print_help(const struct command_spec *spec)
 {
     printf("Usage: %s\n\n", spec->usage);
     for (const struct option_spec *option = spec->options;
          option < spec->options + spec->option_count; option++) {
         int used = option->letter ? printf("  -%c, ", option->letter) : printf("      ");
-        used += printf("--%s %s", option->name, option->argument ?: "");
+        used +=
+            printf("--%s%s%s", option->name, argument_rule(option) == optional_argument ? "" : " ",
+                   option->argument ?: "");
         printf("%*s %s\n", MAX(HELP_INDENT - used, 0), "", option->help);
     }
     if (spec->wraps_program)
@@ -41,9 +50,13 @@ static void read_variable(const struct option_spec *option, struct option_values
     if (!value || !*value)
         return;
     static const char *const noes[] = {"0", "no", "false", "off"};
-    for (size_t i = 0; !option->argument && i < COUNT_OF(noes); i++)
+    static const char *const yeses[] = {"1", "yes", "true", "on"};
+    for (size_t i = 0; argument_rule(option) != required_argument && i < COUNT_OF(noes); i++) {
         if (strcasecmp(value, noes[i]) == 0)
             return;
+        if (strcasecmp(value, yeses[i]) == 0)
+            value = "";
+    }
     give(values, value, "", name);
 }
 
@@ -71,7 +84,7 @@ int options_parse(const struct command_spec *spec, int argc, char **argv,
     text_append(&letters, spec->wraps_program ? "+:h" : ":h");
     for (size_t i = 0; i < spec->option_count; i++) {
         const struct option_spec *option = &spec->options[i];
-        table[i] = (struct option){option->name, option->argument != NULL, NULL,
+        table[i] = (struct option){option->name, argument_rule(option), NULL,
                                    option->letter ?: FIRST_LONG_OPTION + (int)i};
         if (option->letter)
             text_printf(&letters, "%c%s", option->letter, option->argument ? ":" : "");

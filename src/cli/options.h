@@ -8,7 +8,7 @@
 struct option_spec {
     const char *name;
     char letter;          /* 0: none */
-    const char *argument; /* its name in the help; NULL for a flag */
+    const char *argument; /* its name in the help; NULL for a flag; in [] if optional */
     const char *help;
 };
 

@@ -15,6 +15,7 @@ enum {
     OPTION_RATE,
     OPTION_SAMPLER,
     OPTION_GPUS,
+    OPTION_EXACT,
     OPTION_NO_ANALYZE,
     OPTION_VERBOSE,
     OPTION_COUNT
@@ -28,6 +29,8 @@ static const struct option_spec options[OPTION_COUNT] = {
     [OPTION_SAMPLER] = {"sampler", 0, "NAME", "auto, perf, timer or off (default: auto)"},
     [OPTION_GPUS] = {"gpus", 0, "IDS",
                      "indices or UUIDs, all, or none (default: those the job can see)"},
+    [OPTION_EXACT] = {"exact", 0, "[=WHAT]",
+                      "count every operation of the cpu (default), the gpu, or all"},
     [OPTION_NO_ANALYZE] = {"no-analyze", 0, NULL, "record only"},
     [OPTION_VERBOSE] = {"verbose", 0, NULL, "say where the run is recorded"},
 };
@@ -56,6 +59,20 @@ static char *make_report(const char *folder)
     return text;
 }
 
+static bool read_exact(const struct option_values *option, struct source_options *sources)
+{
+    enum { CPU, GPU, ALL };
+    static const char *const choices[] = {[CPU] = "cpu", [GPU] = "gpu", [ALL] = "all", NULL};
+    int choice = CPU;
+    if (!option->last)
+        return true;
+    if (option->last[0] && !option_choice(option, choices, &choice))
+        return false;
+    sources->exact_cpu = choice != GPU;
+    sources->exact_gpu = choice != CPU;
+    return true;
+}
+
 static bool read_request(const struct option_values *values, struct run_request *request)
 {
     static const char *const samplers[] = {[SAMPLER_AUTO] = "auto",
@@ -67,7 +84,8 @@ static bool read_request(const struct option_values *values, struct run_request 
     int sampler = SAMPLER_AUTO;
     if (!option_number(&values[OPTION_INTERVAL], 1, 86400e3, &interval_ms) ||
         !option_number(&values[OPTION_RATE], 0.01, 20000, &request->sources.rate_hz) ||
-        !option_choice(&values[OPTION_SAMPLER], samplers, &sampler))
+        !option_choice(&values[OPTION_SAMPLER], samplers, &sampler) ||
+        !read_exact(&values[OPTION_EXACT], &request->sources))
         return false;
     request->folder = values[OPTION_DIR].last;
     request->sources.interval_ns = (int64_t)(interval_ms * (double)MILLISECOND);

@@ -11,4 +11,6 @@ struct source_options {
     double rate_hz;      /* 0: slows as the job goes on */
     enum sampler_choice sampler;
     const char *gpus; /* NULL: those that the job can see */
+    bool exact_cpu;   /* count every CPU operation */
+    bool exact_gpu;   /* measure every GPU launch that is safe to measure */
 };
