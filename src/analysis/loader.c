@@ -212,6 +212,8 @@ int load_file(struct run *run, struct node *node, const char *path, struct error
     int result = record_read_file(path, load_record, &loader, error);
     if (result == 0 && loader.invalid)
         result = error_set(error, EBADMSG, "%s has a record that makes no sense", path);
+    if (result == 0 && !loader.has_header)
+        result = error_set(error, ENODATA, "%s holds no records", path);
     node->unfinished_files += !loader.has_end;
     ARRAY_FREE(loader.launches);
     ARRAY_FREE(loader.processes);

@@ -54,6 +54,7 @@ static uint32_t path_through(struct folding *folding, uint32_t parent, uint32_t 
 static void find_charges(struct folding *folding, bool with_paths)
 {
     const struct node *node = folding->node;
+    struct charge *charges = folding->charges = xcalloc(node->stacks.count, sizeof *charges);
     AUTO_FREE uint32_t *functions = xcalloc(node->functions.count, sizeof *functions);
     for (size_t i = 0; i < node->functions.count; i++)
         functions[i] = profile_function_of(folding->profile,
@@ -62,8 +63,7 @@ static void find_charges(struct folding *folding, bool with_paths)
 
     for (size_t i = 0; i < node->stacks.count; i++) {
         const struct node_stack *stack = &node->stacks.items[i];
-        const struct charge *outer =
-            stack->parent == NO_INDEX ? NULL : &folding->charges[stack->parent];
+        const struct charge *outer = stack->parent == NO_INDEX ? NULL : &charges[stack->parent];
         uint32_t function = functions[node->locations.items[stack->location].function];
         struct charge charge = {
             function, stack->location,
@@ -78,7 +78,7 @@ static void find_charges(struct folding *folding, bool with_paths)
         if (with_paths)
             charge.path =
                 path_through(folding, outer ? outer->path : NO_INDEX, stack->location, function);
-        folding->charges[i] = charge;
+        charges[i] = charge;
     }
 }
 
@@ -265,18 +265,18 @@ static void charge_remainders(struct folding *folding, bool with_paths)
 static void add_node(void *state, struct run *run, struct node *node)
 {
     size_t actor_count = node->threads.count + node->processes.count + node->launches.count;
-    AUTO_FREE struct charge *charges = xcalloc(node->stacks.count, sizeof *charges);
     AUTO_FREE double *scales = xcalloc(node->launches.count, sizeof *scales);
     AUTO_FREE struct actor *actors = xcalloc(actor_count, sizeof *actors);
     AUTO_FREE uint32_t *actor_numbers = xcalloc(actor_count, sizeof *actor_numbers);
     struct profile *profile = state;
-    struct folding folding = {profile, node, charges, scales, actors, actor_numbers};
+    struct folding folding = {profile, node, NULL, scales, actors, actor_numbers};
     bool with_paths = run_wants_table(run, "stacks");
 
     find_charges(&folding, with_paths);
     total_samples(&folding);
     list_actors(&folding, actor_count);
     charge_samples(&folding);
+    free(folding.charges);
     charge_remainders(&folding, with_paths);
     breakdown_end_node(&profile->by_group, actors);
     breakdown_end_node(&profile->by_function, actors);

@@ -213,9 +213,9 @@ static void write_path(const struct profile *profile, const struct profile_path 
                        struct text *text)
 {
     string_list names = {0};
-    for (const struct profile_path *path = leaf; path;
-         path = path->parent == NO_INDEX ? NULL : &profile->paths.items[path->parent])
-        ARRAY_PUSH(names, path->name);
+    ARRAY_PUSH(names, leaf->name);
+    for (uint32_t at = leaf->parent; at != NO_INDEX; at = profile->paths.items[at].parent)
+        ARRAY_PUSH(names, profile->paths.items[at].name);
     text_truncate(text, 0);
     while (names.count--) {
         size_t start = text->length;

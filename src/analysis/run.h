@@ -41,7 +41,7 @@ struct topic {
 extern const struct topic job_topic, gpu_topic, profile_topic, rank_topic, timeline_topic;
 
 void run_add_header(struct run *run, const Rec__Header *header);
-void run_add_note(struct run *run, const Rec__Note *note);
+void run_add_note(struct run *run, const Rec__Note *record);
 /* The first note on a topic, or NULL. */
 const struct run_note *run_find_note(const struct run *run, const char *topic);
 bool run_wants_table(const struct run *run, const char *name);

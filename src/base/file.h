@@ -11,6 +11,14 @@ void closedir_indirect(DIR **folder);
 #define AUTO_CLOSE __attribute__((cleanup(close_indirect)))
 #define AUTO_CLOSEDIR __attribute__((cleanup(closedir_indirect)))
 
+/* Moves a descriptor out of a variable, typically an AUTO_CLOSE one. */
+static inline int take_descriptor(int *descriptor)
+{
+    int taken = *descriptor;
+    *descriptor = -1;
+    return taken;
+}
+
 /* Replaces the text with the file's content. A file of more than `limit` bytes is refused. */
 int file_read(const char *path, size_t limit, struct text *content, struct error *error);
 /* Gives 0 or -errno. */

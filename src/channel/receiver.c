@@ -25,9 +25,7 @@ int channel_create(uint32_t slot_count, struct error *error)
         ftruncate(memory, (off_t)channel_size(slot_count)) < 0 ||
         pwrite(memory, &slot_count, sizeof slot_count, offsetof(struct channel, slot_count)) < 0)
         return error_from_errno(error, "cannot create shared memory");
-    int created = memory;
-    memory = -1;
-    return created;
+    return take_descriptor(&memory);
 }
 
 int channel_map(int descriptor, struct channel_end *end, struct error *error)

@@ -27,6 +27,24 @@ instruction_class classify_instruction(const uint8_t *bytes, size_t size)
     return INSTRUCTION_OTHER;
 }
 
+/* Decoding from a wrong start falls into step with the real instructions within a few of them. */
+instruction_class classify_last_instruction(const uint8_t *bytes, size_t size)
+{
+    ZydisDecoder decoder;
+    ZydisDecodedInstruction instruction = {0};
+    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    ZydisDecoderEnableMode(&decoder, ZYDIS_DECODER_MODE_MINIMAL, ZYAN_TRUE);
+    for (size_t start = 0; start < size; start++) {
+        size_t at = start;
+        while (at < size && ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, bytes + at,
+                                                                       size - at, &instruction)))
+            at += instruction.length;
+        if (at == size)
+            return classify_instruction(bytes + size - instruction.length, instruction.length);
+    }
+    return INSTRUCTION_OTHER;
+}
+
 #else
 
 #include <string.h>
@@ -38,6 +56,11 @@ instruction_class classify_instruction(const uint8_t *bytes, size_t size)
         return INSTRUCTION_UNKNOWN;
     memcpy(&instruction, bytes, sizeof instruction);
     return classify_arm64(instruction);
+}
+
+instruction_class classify_last_instruction(const uint8_t *bytes, size_t size)
+{
+    return size < 4 ? INSTRUCTION_OTHER : classify_instruction(bytes + size - 4, 4);
 }
 
 #endif

@@ -24,7 +24,6 @@ enum float_width { WIDTH_SCALAR, WIDTH_64, WIDTH_128, WIDTH_256, WIDTH_512, WIDT
  * bits 5-7. */
 typedef uint8_t instruction_class;
 #define INSTRUCTION_CLASS_COUNT 256
-#define LONGEST_INSTRUCTION 15
 
 static inline instruction_class float_class(enum float_precision precision, enum float_width width)
 {
@@ -49,3 +48,9 @@ static inline enum float_width class_width(instruction_class class)
 instruction_class classify_arm64(uint32_t instruction);
 /* For the architecture that this was built for. */
 instruction_class classify_instruction(const uint8_t *bytes, size_t size);
+
+/* An interrupt is taken once the instruction that held the CPU up has finished, so a sample's
+ * address is that of the next one. This classifies the last instruction of `bytes`, which are the
+ * function's code just before a sampled address and may start in the middle of an instruction. */
+instruction_class classify_last_instruction(const uint8_t *bytes, size_t size);
+#define CLASSIFY_LOOK_BACK 64

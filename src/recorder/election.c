@@ -60,9 +60,7 @@ int election_connect(const struct run_request *request, const struct run_identit
             return error_from_errno(error, "cannot start the recorder");
         if (won && *started == 0)
             recorder_main(request, identity, listener);
-        int connected = link;
-        link = -1;
-        return connected;
+        return take_descriptor(&link);
     }
     return error_set(error, ETIMEDOUT, "cannot reach the node's recorder");
 }

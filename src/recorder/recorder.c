@@ -183,10 +183,9 @@ static void accept_client(struct recorder *recorder)
         return;
     }
     struct client *client = *ARRAY_PUSH(recorder->clients, NEW(struct client));
-    *client = (struct client){.link = link, .pid = pid};
-    epoll_ctl(recorder->waiter, EPOLL_CTL_ADD, link,
+    *client = (struct client){.link = take_descriptor(&link), .pid = pid};
+    epoll_ctl(recorder->waiter, EPOLL_CTL_ADD, client->link,
               &(struct epoll_event){EPOLLIN, {.ptr = client}});
-    link = -1;
 }
 
 static int64_t time_to_finish(const struct recorder *recorder)

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 
+#include <elfutils/libdwelf.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/auxv.h>
@@ -28,11 +29,9 @@ static struct binary *adopt(Elf *elf, const char *path)
     binary->path = xstrdup(path);
     binary->elf = elf;
     binary->image = (const uint8_t *)elf_rawfile(elf, &binary->size);
-    GElf_Phdr segment;
-    FOR_EACH_SEGMENT(segment, binary)
-        if (segment.p_type == PT_NOTE && !binary->build_id.size && lies_in_file(binary, &segment))
-            binary->build_id =
-                build_id_in_notes(binary->image + segment.p_offset, segment.p_filesz);
+    const void *id = NULL;
+    ssize_t id_size = dwelf_elf_gnu_build_id(elf, &id);
+    binary->build_id = build_id_from(id, MAX(id_size, 0));
     return binary;
 }
 
@@ -151,7 +150,7 @@ const uint8_t *binary_bytes_at(const struct binary *binary, uint64_t address, si
 static bool any_dynamic_entry(const struct binary *binary,
                               bool (*matches)(const GElf_Dyn *entry, const char *string))
 {
-    GElf_Shdr header;
+    GElf_Shdr header = {0};
     GElf_Dyn entry;
     Elf_Data *data = elf_getdata(binary_find_section(binary, ".dynamic", &header), NULL);
     for (int i = 0; data && gelf_getdyn(data, i, &entry); i++)

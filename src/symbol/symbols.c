@@ -76,8 +76,10 @@ struct symbols *symbols_load(const struct binary *binary)
 {
     struct symbols *symbols = NEW(struct symbols);
     symbols->binary = binary;
-    symbols->complete = use_table(symbols, binary, ".symtab") ||
-                        use_table(symbols, symbols->debug = debug_file_open(binary), ".symtab");
+    /* The debug file first: a partial strip leaves a table that lacks the local functions. */
+    symbols->debug = debug_file_open(binary);
+    symbols->complete =
+        use_table(symbols, symbols->debug, ".symtab") || use_table(symbols, binary, ".symtab");
     if (!symbols->complete && !use_table(symbols, binary, ".dynsym"))
         return symbols;
 

@@ -174,19 +174,19 @@ static int run_list(__typeof__(&run_path) run, const char *program, const char *
     return run(program, arguments, has_environment ? va_arg(rest, char **) : environ);
 }
 
-#define LIST_WRAPPER(name, run, has_environment)                                                   \
-    EXPORT int name(const char *program, const char *first, ...)                                   \
+#define LIST_WRAPPER(name, program, run, has_environment)                                          \
+    EXPORT int name(const char *(program), const char *arg, ...)                                   \
     {                                                                                              \
         va_list rest;                                                                              \
-        va_start(rest, first);                                                                     \
-        int result = run_list(run, program, first, rest, has_environment);                         \
+        va_start(rest, arg);                                                                       \
+        int result = run_list(run, program, arg, rest, has_environment);                           \
         va_end(rest);                                                                              \
         return result;                                                                             \
     }
 
-LIST_WRAPPER(execl, run_path, false)
-LIST_WRAPPER(execle, run_path, true)
-LIST_WRAPPER(execlp, run_name, false)
+LIST_WRAPPER(execl, path, run_path, false)
+LIST_WRAPPER(execle, path, run_path, true)
+LIST_WRAPPER(execlp, file, run_name, false)
 
 EXPORT int posix_spawn(pid_t *pid, const char *path, const posix_spawn_file_actions_t *file_actions,
                        const posix_spawnattr_t *attrp, char *const argv[], char *const envp[])

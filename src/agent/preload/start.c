@@ -32,7 +32,7 @@ static void leave_preload_list(const char *library)
     if (own == list && !*rest)
         remove_entry(entry);
     else if (own == list)
-        memmove(own, rest + 1, strlen(rest));
+        memmove(own, rest + 1, strlen(rest + 1) + 1);
     else
         memmove(own - 1, rest, strlen(rest) + 1);
 }

@@ -57,6 +57,14 @@ static uint32_t rule_index(struct code *code, const struct unwind_rule *rule)
     return (uint32_t)map_get(&code->rule_numbers, key) - 1;
 }
 
+static instruction_class class_before(const struct binary *binary, uint64_t function,
+                                      uint64_t address)
+{
+    size_t wanted = MIN(address - function, CLASSIFY_LOOK_BACK), size = 0;
+    const uint8_t *bytes = binary_bytes_at(binary, address - wanted, &size);
+    return bytes && size >= wanted ? classify_last_instruction(bytes, wanted) : INSTRUCTION_UNKNOWN;
+}
+
 /* Gives the rule's index and the location's number as a pair. */
 static uint64_t describe(struct code *code, struct module *module, uint64_t offset)
 {
@@ -67,13 +75,11 @@ static uint64_t describe(struct code *code, struct module *module, uint64_t offs
     instruction_class class = INSTRUCTION_UNKNOWN;
     if (module_prepare(module, code->round) &&
         binary_address_of(module->binary, offset, &address)) {
-        size_t size;
-        const uint8_t *bytes = binary_bytes_at(module->binary, address, &size);
-        class = bytes ? classify_instruction(bytes, MIN(size, LONGEST_INSTRUCTION)) : class;
         has_rule = unwind_table_rule(module->unwind_table, address, &rule);
         symbol = symbols_find(module->symbols, address, &start);
         if (!symbol && !(has_rule && unwind_table_function_start(module->binary, address, &start)))
             start = address / NAMELESS_BLOCK * NAMELESS_BLOCK;
+        class = class_before(module->binary, start, address);
         ARRAY_PUSH(module->unresolved, {address, code->location_count + 1});
     }
     ARRAY_PUSH(code->functions, function_number(code, module, start, symbol));

@@ -15,4 +15,4 @@ struct feed {
 };
 
 void feed_perf_record(void *feed, const struct perf_event_header *record, int64_t time);
-void feed_agent_message(void *feed, const struct message *message);
+void feed_agent_message(void *context, const struct message *message);

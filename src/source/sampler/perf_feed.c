@@ -2,6 +2,7 @@
 #include "source/sampler/perf_events.h"
 
 #include <string.h>
+#include <unistd.h>
 
 struct fork_record {
     struct perf_event_header header;
@@ -86,8 +87,9 @@ static void on_sample(struct feed *feed, const struct sample_record *record, int
 
 static void on_fork(struct feed *feed, const struct fork_record *record, int64_t time)
 {
-    if (record->pid == record->parent)
-        return; /* a thread */
+    /* A thread, or a helper that a vendor's library started from the recorder. */
+    if (record->pid == record->parent || record->parent == getpid())
+        return;
     process_of(feed, record->parent);
     struct process *child =
         process_started(feed->context->processes, record->pid, record->parent, feed->launch, time);
@@ -98,8 +100,9 @@ static void on_fork(struct feed *feed, const struct fork_record *record, int64_t
 
 static void on_name(struct feed *feed, const struct name_record *record)
 {
-    struct process *process = process_of(feed, record->pid);
-    if (process && record->header.misc & PERF_RECORD_MISC_COMM_EXEC) {
+    bool is_exec = record->header.misc & PERF_RECORD_MISC_COMM_EXEC;
+    struct process *process = is_exec ? process_of(feed, record->pid) : NULL;
+    if (process) {
         process_execed(feed->context->processes, process, record->name);
         profile_unmap_all(feed->profile, process);
     }

@@ -7,11 +7,13 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #define BUDGET_PER_RANK (16 * MIB)
 #define LARGEST_RING (2 * MIB)
 #define SMALLEST_RING (128 * KIB)
+#define LARGEST_RECORD (64 * KIB)
 
 static size_t mapped_size(const struct rings *rings)
 {
@@ -38,6 +40,8 @@ void rings_free(struct rings *rings)
 static int add_ring(struct rings *rings, const struct source_context *context, int cpu)
 {
     struct perf_event_attr attributes = perf_dummy_attributes();
+    attributes.disabled = 0;
+    attributes.comm = 1;
     attributes.watermark = 1;
     attributes.wakeup_watermark = (uint32_t)(rings->size / 2);
     int descriptor = perf_open(&attributes, 0, cpu);
@@ -157,6 +161,21 @@ static int compare_entries(const void *left, const void *right)
     return COMPARE(a->time, b->time) ?: COMPARE(a->position, b->position);
 }
 
+/* The kernel says how much a full ring dropped only with that ring's next record, and the job may
+ * never run on its CPU again. Setting our own name there makes one. */
+static void ask_for_lost_count(const struct ring *ring)
+{
+    struct cpu_mask before, there = {0};
+    char name[16] = "";
+    CPU_SET_S(ring->cpu, sizeof there, there.sets);
+    if (sched_getaffinity(0, sizeof before, before.sets) < 0 ||
+        sched_setaffinity(0, sizeof there, there.sets) < 0)
+        return;
+    prctl(PR_GET_NAME, name);
+    prctl(PR_SET_NAME, name);
+    sched_setaffinity(0, sizeof before, before.sets);
+}
+
 void rings_drain(struct rings *rings, int64_t now, ring_visitor *visit, void *context)
 {
     rings->entries.count = 0;
@@ -178,6 +197,11 @@ void rings_drain(struct rings *rings, int64_t now, ring_visitor *visit, void *co
     ARRAY_FOR_EACH(entry, rings->entries)
         visit(context, whole_record(rings, &rings->all.items[entry->ring], entry->position),
               entry->time);
-    ARRAY_FOR_EACH(ring, rings->all)
+    ARRAY_FOR_EACH(ring, rings->all) {
+        uint64_t used =
+            __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE) - ring->control->data_tail;
         __atomic_store_n(&ring->control->data_tail, ring->head, __ATOMIC_RELEASE);
+        if (rings->size - used < MIN(LARGEST_RECORD, rings->size / 4))
+            ask_for_lost_count(ring);
+    }
 }

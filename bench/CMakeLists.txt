@@ -1,0 +1,3 @@
+add_executable(stolen stolen.c)
+flopsight_strict(stolen)
+target_link_libraries(stolen PRIVATE Threads::Threads)

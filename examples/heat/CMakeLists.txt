@@ -1,0 +1,5 @@
+add_executable(heat heat.c)
+flopsight_strict(heat)
+target_compile_options(heat PRIVATE -O3 -g)
+target_link_libraries(heat PRIVATE Threads::Threads m)
+set_target_properties(heat PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)

@@ -1,0 +1,46 @@
+# Jobs for the end-to-end tests. They are never sanitized: they stand for users' programs.
+enable_language(CXX Fortran)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+set(CMAKE_C_VISIBILITY_PRESET default)
+
+function(test_job_options target)
+  flopsight_strict(${target})
+  target_compile_options(${target} PRIVATE -O2 -g -fomit-frame-pointer -fno-optimize-sibling-calls)
+  target_link_libraries(${target} PRIVATE Threads::Threads m ${CMAKE_DL_LIBS})
+endfunction()
+
+function(test_job name)
+  add_executable(${name} ${ARGN})
+  test_job_options(${name})
+endfunction()
+
+function(test_library name)
+  add_library(${name} MODULE ${ARGN})
+  test_job_options(${name})
+endfunction()
+
+test_job(behave behave.c)
+test_job(deny_perf deny_perf.c)
+test_job(work work.c)
+test_job(plugin_host plugin_host.c)
+test_job(single single.c)
+test_job(single_static single.c)
+target_link_options(single_static PRIVATE -static)
+test_job(single_asan single.c)
+target_link_options(single_asan PRIVATE -fsanitize=address)
+test_library(allocator allocator.c)
+
+foreach(name first second)
+  test_library(plugin_${name} plugin.c)
+  target_compile_definitions(plugin_${name} PRIVATE HOT_FUNCTION=${name}_hot)
+endforeach()
+
+add_executable(names_cpp names.cpp)
+target_compile_options(names_cpp PRIVATE -O2 -g -Wall -Wextra)
+add_executable(names_fortran names.f90)
+target_compile_options(names_fortran PRIVATE -O1 -g -fno-inline -Wall -Wextra -Werror -std=f2008)
+
+pkg_check_modules(OPEN_MPI REQUIRED IMPORTED_TARGET ompi-c)
+test_job(mpi_wait mpi_wait.c)
+target_link_libraries(mpi_wait PRIVATE PkgConfig::OPEN_MPI)
