@@ -36,15 +36,20 @@ int cpu_list_count(const char *list)
 }
 
 /* The kernel writes a CPU's part only when it is read, and each costs time on a big node. */
-static void read_first_processor(struct text *content)
+void cpu_read_first_processor(const char *path, struct text *content)
 {
-    AUTO_FREE char *path = machine_path("/proc/cpuinfo");
     AUTO_CLOSE int file = open(path, O_RDONLY | O_CLOEXEC);
     char chunk[1024];
     ssize_t got;
     while (file >= 0 && content->length < 16 * KIB && !strstr(text_string(content), "\n\n") &&
            (got = TEMP_FAILURE_RETRY(read(file, chunk, sizeof chunk))) > 0)
         text_append_bytes(content, chunk, got);
+}
+
+static void read_first_processor(struct text *content)
+{
+    AUTO_FREE char *path = machine_path("/proc/cpuinfo");
+    cpu_read_first_processor(path, content);
 }
 
 static void copy_field(char *copy, size_t size, const char *content, const char *key)

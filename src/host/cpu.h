@@ -1,7 +1,7 @@
 /* Which CPU this machine has, and how many. */
 #pragma once
 
-#include <stdbool.h>
+#include "base/text.h"
 
 /* What cannot be read is left empty or 0. */
 struct cpu_identity {
@@ -17,6 +17,8 @@ struct cpu_identity {
 
 /* Cheap: reads only the first CPU's part of /proc/cpuinfo. */
 void cpu_identify(struct cpu_identity *identity);
+/* Appends at least the first CPU's part of a cpuinfo file. */
+void cpu_read_first_processor(const char *path, struct text *content);
 
 struct cpu_topology {
     int present_cpus, cores, dies, packages;
