@@ -1,0 +1,1 @@
+flopsight_folder(counting fs_metric)
