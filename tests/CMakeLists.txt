@@ -1,4 +1,5 @@
 add_subdirectory(unit)
+add_subdirectory(metric)
 add_subdirectory(programs)
 add_subdirectory(doubles)
 add_subdirectory(e2e)
