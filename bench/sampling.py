@@ -59,7 +59,7 @@ def size_and_report() -> None:
         output_of([*PERF_STACKS, "-z", *job])
         report = report_of("run")
         samples = report["metrics"]["samples.count"]["value"]
-        perf_samples = len(output_of(["perf", "script", "-i", "perf.data", "-G", "-F", "tid"]).split())
+        perf_samples = output_of(["perf", "script", "-i", "perf.data", "-GF", "tid"]).count("\n")
         size = sum(path.stat().st_size for path in Path("run").iterdir())
         compare(f"bytes a sample, {name} ({samples} samples)", size / samples,
                 os.path.getsize("perf.data") / perf_samples, "B")
@@ -109,20 +109,19 @@ def recorder_memory() -> None:
 
 def shares() -> None:
     nobody = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
-    shutil.copytree(BUILD / "bin", "bin")
-    shutil.copytree(BUILD / "lib", "lib")
-    shutil.copytree(BUILD / "share", "share", ignore_dangling_symlinks=True)
+    output_of(["cmake", "--install", str(BUILD), "--prefix", "."])
     os.chmod(".", 0o777)
     refused = [*WITHOUT_PERF, *(nobody if os.geteuid() == 0 else []), "env", f"HOME={os.getcwd()}"]
     mpirun, melt = [*MPIRUN, "-np", "2"], lammps_melt(12000)
-    for label, prefix in (("perf events", []), ("timers, unprivileged", refused)):
+    for label, prefix in {"perf events": [], "timers, unprivileged": refused}.items():
         for inside in (True, False):
             wrap = ["bin/flopsight", *run()[1:]]
             job = [*mpirun, *wrap, *melt] if inside else [*wrap, *mpirun, *melt]
             output_of([*PERF_RECORD, "-F", "1013", *prefix, *job])
             perfs = output_of(["perf", "report", "-i", "perf.data", "--stdio", "--sort", "symbol",
                                "--comm", "lmp", "--percentage", "relative"])
-            ours = {row["function"]: row["percent"] for row in report_of("run")["tables"]["functions"]}
+            functions = report_of("run")["tables"]["functions"]
+            ours = {row["function"]: row["percent"] for row in functions}
             top = re.findall(r"([\d.]+)% +\[\.\] (LAMMPS_NS\S+)", perfs)[:4]
             print(f"LAMMPS shares, {label}, flopsight {'inside' if inside else 'outside'} mpirun:",
                   ", ".join(f"{ours.get(name, 0):.1f} (perf {share})" for share, name in top))

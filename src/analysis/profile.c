@@ -63,21 +63,21 @@ static void find_charges(struct folding *folding, bool with_paths)
 
     for (size_t i = 0; i < node->stacks.count; i++) {
         const struct node_stack *stack = &node->stacks.items[i];
-        const struct charge *outer = stack->parent == NO_INDEX ? NULL : &charges[stack->parent];
         uint32_t function = functions[node->locations.items[stack->location].function];
-        struct charge charge = {
-            function, stack->location,
-            NO_INDEX, NO_INDEX,
-            false,    outer ? outer->root : module_at(node, stack->location)->kind};
-        if (outer && outer->in_mpi_call) {
-            charge = *outer;
-        } else if (folding->profile->functions.items[function].is_mpi_call) {
-            charge.in_mpi_call = true;
-            charge.line_location = outer ? outer->line_location : stack->location;
-        }
+        struct charge outer = {.line_location = stack->location,
+                               .path = NO_INDEX,
+                               .root = module_at(node, stack->location)->kind};
+        if (stack->parent != NO_INDEX)
+            outer = charges[stack->parent];
+        bool mpi_call = folding->profile->functions.items[function].is_mpi_call;
+        struct charge charge =
+            outer.in_mpi_call
+                ? outer
+                : (struct charge){function, mpi_call ? outer.line_location : stack->location,
+                                  NO_INDEX, NO_INDEX,
+                                  mpi_call, outer.root};
         if (with_paths)
-            charge.path =
-                path_through(folding, outer ? outer->path : NO_INDEX, stack->location, function);
+            charge.path = path_through(folding, outer.path, stack->location, function);
         charges[i] = charge;
     }
 }

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #define ROWS_SHOWN 12
+#define FLAT_PROFILE_ROWS 100
 #define SMALLEST_SHOWN_PERCENT 1.0
 /* A row that is small for the job is still shown if it is this much of an average rank's time. */
 #define HOT_ON_A_RANK_PERCENT 5.0
@@ -42,6 +43,14 @@ static double percent_of(double part, double whole)
     return whole > 0 ? fmin(part / whole * 100, 100) : NAN;
 }
 
+static double seconds_in(const struct breakdown *breakdown)
+{
+    double seconds = 0;
+    ARRAY_FOR_EACH(row, breakdown->rows)
+        seconds += row->seconds;
+    return seconds;
+}
+
 static int compare_descending(const void *a, const void *b)
 {
     return COMPARE(*(const double *)b, *(const double *)a);
@@ -71,6 +80,9 @@ static struct table *add_breakdown(const struct profile *profile, const struct r
         table_add_column(table, *label);
     breakdown_sort(breakdown);
     double hot = hot_threshold(profile, run, breakdown);
+    /* In a flat profile no row is large, and the top ones are still worth seeing. */
+    bool flat = breakdown->rows.count > FLAT_PROFILE_ROWS &&
+                percent_of(seconds_in(breakdown), profile->seconds) > 50;
     ARRAY_FOR_EACH(row, breakdown->rows) {
         struct imbalance ranks =
             imbalance_of(row->most_on_a_rank, row->ranked_seconds, run->rank_count);
@@ -88,8 +100,9 @@ static struct table *add_breakdown(const struct profile *profile, const struct r
             cell_if(row->threaded, row->slowest_thread),
         };
         kind->label(profile, row->key, cells + COUNT_OF(time_columns));
-        bool large = table_row_count(table) < ROWS_SHOWN &&
-                     (percent >= SMALLEST_SHOWN_PERCENT || table_row_count(table) == 0);
+        size_t place = table_row_count(table);
+        bool large = place < ROWS_SHOWN &&
+                     (percent >= SMALLEST_SHOWN_PERCENT || (flat && place < ROWS_SHOWN / 2));
         table_add_row(table, profile->samples > 0 && (large || row->most_on_a_rank >= hot), cells);
     }
     return table;
@@ -148,9 +161,7 @@ static void add_breakdowns(struct profile *profile, const struct run *run, struc
             "100%% means that one rank did it all.");
     add_breakdown(profile, run, report, &functions, &profile->by_function);
     table = add_breakdown(profile, run, report, &lines, &profile->by_line);
-    double with_lines = 0;
-    ARRAY_FOR_EACH(row, profile->by_line.rows)
-        with_lines += row->seconds;
+    double with_lines = seconds_in(&profile->by_line);
     double system = profile->by_class[INSTRUCTION_UNKNOWN];
     double without = percent_of(profile->sampled_seconds - system - with_lines, profile->seconds);
     if (without >= NOTICEABLE_PERCENT) {

@@ -99,9 +99,24 @@ static char *demangle_fortran(const char *symbol, bool fortran)
     return xasprintf("%.*s%s", stem - 1, symbol, symbol + stem);
 }
 
+/* These mark a whole function that the compiler has specialised, unlike .cold or ._omp_fn. */
+static void drop_specialisation_marks(char *symbol)
+{
+    static const char *const marks[] = {".isra.", ".constprop.", ".lto_priv.", ".llvm.",
+                                        ".__uniq."};
+    for (size_t i = 0; i < COUNT_OF(marks); i++) {
+        for (char *mark; (mark = strstr(symbol, marks[i]));) {
+            const char *rest = mark + strlen(marks[i]);
+            rest += strspn(rest, "0123456789");
+            memmove(mark, rest, strlen(rest) + 1);
+        }
+    }
+}
+
 char *demangle(const char *symbol, bool fortran)
 {
-    AUTO_FREE char *unversioned = xstrndup(symbol, strcspn(symbol, "@"));
-    AUTO_FREE char *cxx = starts_with(symbol, "_Z") ? cxx_demangle(unversioned) : NULL;
-    return cxx ? shorten_cxx(cxx) : demangle_fortran(unversioned, fortran);
+    AUTO_FREE char *plain = xstrndup(symbol, strcspn(symbol, "@"));
+    drop_specialisation_marks(plain);
+    AUTO_FREE char *cxx = starts_with(symbol, "_Z") ? cxx_demangle(plain) : NULL;
+    return cxx ? shorten_cxx(cxx) : demangle_fortran(plain, fortran);
 }

@@ -6,6 +6,8 @@
 
 #include <string.h>
 
+#define SYMBOLS_BETWEEN_TRIMS 65536
+
 /* Small, because a large library has half a million. The rest stays in the mapped table. */
 struct entry {
     uint32_t offset; /* from the lowest address */
@@ -87,9 +89,12 @@ struct symbols *symbols_load(const struct binary *binary)
     if (binary_find_segment(binary, PT_LOAD, &first))
         symbols->lowest = first.p_vaddr;
     GElf_Sym symbol;
-    for (int i = 0; gelf_getsym(symbols->table, i, &symbol); i++)
+    for (int i = 0; gelf_getsym(symbols->table, i, &symbol); i++) {
         if (is_code(symbols, &symbol))
             ARRAY_PUSH(symbols->entries, {(uint32_t)(symbol.st_value - symbols->lowest), i});
+        if (i % SYMBOLS_BETWEEN_TRIMS == SYMBOLS_BETWEEN_TRIMS - 1)
+            symbols_trim(symbols);
+    }
     sort_entries(symbols->entries.items, symbols->entries.count);
     symbols_trim(symbols);
     return symbols;

@@ -37,7 +37,10 @@ static char *escape(const char *bytes, bool controls_too)
             continue;
         }
         text_append_bytes(&copy, clean_from, bytes - clean_from);
-        text_printf(&copy, "\\x%02x", (unsigned char)*bytes);
+        if (*bytes == '\n')
+            text_append(&copy, "\\n");
+        else
+            text_printf(&copy, "\\x%02x", (unsigned char)*bytes);
         clean_from = ++bytes;
     }
     if (!copy.length && !controls_too)

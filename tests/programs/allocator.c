@@ -1,4 +1,5 @@
 /* A job's own allocator, to be preloaded. It never frees, and aborts if a signal re-enters it. */
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -12,7 +13,8 @@ static void *allocate(size_t size)
 {
     if (inside++)
         abort();
-    size_t rounded = (size + 2UL * HEADER - 1) / HEADER * HEADER, end = used += rounded;
+    size_t rounded = (size + 2UL * HEADER - 1) / HEADER * HEADER,
+           end = atomic_fetch_add(&used, rounded) + rounded;
     if (end > sizeof arena)
         abort();
     memcpy(arena + end - rounded, &size, sizeof size);

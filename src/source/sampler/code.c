@@ -6,6 +6,7 @@
 #include "symbol/unwind_table.h"
 
 #define CACHED_LOCATION_LIMIT 150000
+#define LOCATIONS_BETWEEN_TRIMS 8
 /* Code that has neither a symbol nor an unwind table is grouped in blocks of this size. */
 #define NAMELESS_BLOCK 256
 /* A system library's compressed debug file takes longer to open than a short job takes to run. */
@@ -85,7 +86,8 @@ static uint64_t describe(struct code *code, struct module *module, uint64_t offs
     ARRAY_PUSH(code->functions, function_number(code, module, start, symbol));
     ARRAY_PUSH(code->offsets, address - start);
     ARRAY_PUSH(code->classes, class);
-    code->cached++;
+    if (++code->cached % LOCATIONS_BETWEEN_TRIMS == 0)
+        modules_trim(&code->modules);
     return map_pair(rule_index(code, has_rule ? &rule : &unwind_frame_pointer_rule),
                     ++code->location_count);
 }
@@ -176,12 +178,8 @@ void code_sweep(struct code *code)
         struct module *module = code->modules.all.items[i];
         if (cache_full)
             empty_cache(code, module);
-        if (module->touched && module->symbols) {
-            binary_trim(module->binary);
-            symbols_trim(module->symbols);
-        }
         bool idle = !module->in_use && module->path[0] == '/';
-        module->in_use = module->touched = false;
+        module->in_use = false;
         /* Lines wait for the end of the job, unless the file will not be there then. */
         if (idle && module->number && (!module->binary || module_still_at_path(module))) {
             module_let_go(module);

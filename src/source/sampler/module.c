@@ -1,10 +1,12 @@
 #include "source/sampler/module.h"
 
+#include "base/file.h"
 #include "base/hash.h"
-#include "base/text.h"
 
 #include <string.h>
+#include <unistd.h>
 
+#define FILE_MEMORY_LIMIT (5 * MIB)
 #define VDSO "[vdso]"
 #define DELETED_MARK " (deleted)"
 
@@ -138,6 +140,34 @@ bool module_prepare(struct module *module, uint64_t round)
     }
     module->touched = true;
     return module->binary;
+}
+
+static int64_t resident_file_pages(void)
+{
+    AUTO_TEXT struct text sizes = {0};
+    if (!process_read(&sizes, "/proc/self/statm"))
+        return 0;
+    char *at = sizes.bytes;
+    int64_t pages = 0;
+    for (int field = 0; field < 3; field++)
+        pages = strtoll(at, &at, 10);
+    return pages;
+}
+
+void modules_trim(struct modules *modules)
+{
+    if ((resident_file_pages() - modules->file_pages_after_trim) * getpagesize() <
+        (int64_t)FILE_MEMORY_LIMIT)
+        return;
+    ARRAY_FOR_EACH(item, modules->all) {
+        struct module *module = *item;
+        if (module->touched && module->symbols) {
+            binary_trim(module->binary);
+            symbols_trim(module->symbols);
+        }
+        module->touched = false;
+    }
+    modules->file_pages_after_trim = resident_file_pages();
 }
 
 static void module_free(struct module *module)

@@ -38,11 +38,14 @@ struct module {
 struct modules {
     ARRAY(struct module *) all;
     struct map by_key; /* a module has a key for each way in which it was described */
+    int64_t file_pages_after_trim;
 };
 
 struct module *modules_find(struct modules *modules, pid_t pid, const struct mapped_file *file);
 /* One that stands for no file. */
 struct module *modules_special(struct modules *modules, const char *name, Rec__Module__Kind kind);
+/* Gives back the pages of binaries that reading has brought in, once they add up. */
+void modules_trim(struct modules *modules);
 void modules_remove(struct modules *modules, size_t index);
 void modules_free(struct modules *modules);
 

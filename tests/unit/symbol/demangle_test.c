@@ -33,6 +33,7 @@ TEST(c_names_are_left_alone)
 {
     expect("dgemm_", false, "dgemm_");
     expect("gsl_mp_add_", false, "gsl_mp_add_");
+    expect("step.constprop.0.isra.12.cold", false, "step.cold");
     expect("memcpy@@GLIBC_2.14", true, "memcpy");
 }
 
