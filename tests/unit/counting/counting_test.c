@@ -5,6 +5,8 @@
 
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 static struct plan *plan_for(struct hardware *hardware, const char *list)
@@ -40,6 +42,46 @@ TEST(a_thread_counts_the_pages_that_it_touches)
     /* A sanitizer's shadow memory adds a page for every eight. */
     assert_in_range(readings[1].count, PAGES, PAGES + PAGES / 5);
     assert_true(readings[0].count > 0 && count_scale(readings[1]).coverage == 1);
+}
+
+/* Sends the descriptor, or receives one in its place. */
+static bool pass_descriptor(int channel, int *descriptor, bool sends)
+{
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))] = {0};
+    struct msghdr message = {.msg_iov = &(struct iovec){(char[]){0}, 1},
+                             .msg_iovlen = 1,
+                             .msg_control = control,
+                             .msg_controllen = sizeof control};
+    struct cmsghdr *header = (struct cmsghdr *)control;
+    *header = (struct cmsghdr){CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS};
+    memcpy(CMSG_DATA(header), descriptor, sizeof(int));
+    bool passed = (sends ? sendmsg(channel, &message, 0) : recvmsg(channel, &message, 0)) == 1;
+    memcpy(descriptor, CMSG_DATA(header), sizeof(int));
+    return passed;
+}
+
+TEST(another_process_reads_a_job_after_it_has_ended)
+{
+    struct plan *plan = plan_for(hardware_of_this_machine(), "page-faults");
+    int channel[2], descriptor = -1;
+    assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, channel), 0);
+    if (fork() == 0) {
+        if (pass_descriptor(channel[1], counting_open(plan, COUNT_JOB, 0)->descriptors, true))
+            execlp("sh", "sh", "-c", "for i in 1 2 3 4 5 6 7 8 9 10; do env true; done", NULL);
+        _exit(1);
+    }
+    close(channel[1]);
+    bool allowed = pass_descriptor(channel[0], &descriptor, false);
+    wait(NULL);
+    struct counting *counting = counting_adopt(plan, COUNT_JOB, &descriptor);
+    struct reading reading = {0};
+    counting_read(counting, &reading);
+    counting_close(counting);
+    plan_free(plan);
+    if (!allowed)
+        skip();
+    /* Twenty programs start, and none does so with fewer than twenty faults. */
+    assert_true(reading.count > 400 && count_scale(reading).coverage == 1);
 }
 
 /* A descriptor that gives one reading of a group of one, as the kernel would. */
@@ -107,6 +149,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_thread_counts_the_pages_that_it_touches),
+        cmocka_unit_test(another_process_reads_a_job_after_it_has_ended),
         cmocka_unit_test(time_on_the_other_kind_of_core_is_not_multiplexing),
         cmocka_unit_test(known_work_does_the_operations_that_it_claims),
     };
