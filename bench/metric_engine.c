@@ -73,7 +73,7 @@ static void time_evaluation(const char *catalog, const char *folder)
         }
     }
     size_t width = names.strings.count, available = 0;
-    AUTO_FREE struct column *columns = xcalloc(width + 1, sizeof *columns);
+    AUTO_FREE struct count_column *columns = xcalloc(width + 1, sizeof *columns);
     AUTO_FREE struct count *counts = xcalloc(width * CPUS + 1, sizeof *counts);
     AUTO_FREE struct value *values = xcalloc((size_t)METRICS * CPUS, sizeof *values);
     for (size_t i = 0; i < width; i++)

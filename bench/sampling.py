@@ -113,7 +113,7 @@ def shares() -> None:
     os.chmod(".", 0o777)
     refused = [*WITHOUT_PERF, *(nobody if os.geteuid() == 0 else []), "env", f"HOME={os.getcwd()}"]
     mpirun, melt = [*MPIRUN, "-np", "2"], lammps_melt(12000)
-    for label, prefix in {"perf events": [], "timers, unprivileged": refused}.items():
+    for label, prefix in (("perf events", ["env"]), ("timers, unprivileged", refused)):
         for inside in (True, False):
             wrap = ["bin/flopsight", *run()[1:]]
             job = [*mpirun, *wrap, *melt] if inside else [*wrap, *mpirun, *melt]

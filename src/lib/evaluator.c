@@ -5,7 +5,7 @@ int flopsight_evaluator_new(struct flopsight_engine *engine, const char *metrics
                             struct flopsight_evaluator **made, struct flopsight_error *error)
 {
     struct flopsight_evaluator *evaluator = NEW(struct flopsight_evaluator);
-    AUTO_FREE struct column *columns = xcalloc(counter_count + 1, sizeof *columns);
+    AUTO_FREE struct count_column *columns = xcalloc(counter_count + 1, sizeof *columns);
     for (size_t i = 0; i < counter_count; i++) {
         columns[i].counter = counters[i];
         /* Formulas may use counts that only the caller knows. */

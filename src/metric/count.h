@@ -4,7 +4,7 @@
 #include <stdint.h>
 
 /* What a count is a count of. A run saves its columns, and its readings in their order. */
-struct column {
+struct count_column {
     const char *counter;
     /* Columns of one group counted at the same time. A counter may be in several groups. */
     uint32_t group;

@@ -14,7 +14,7 @@ typedef int32_t doubt;
 enum { RANK_INEXACT = 1, RANK_UNAVAILABLE = RANK_INEXACT + COVERAGE_STEPS + 1 };
 
 struct lanes {
-    union cell cells[LANES];
+    union operand cells[LANES];
     doubt doubts[LANES];
 };
 
@@ -38,7 +38,7 @@ struct evaluator {
 struct linker {
     struct program program;
     struct evaluator *evaluator;
-    const struct column *columns;
+    const struct count_column *columns;
     /* The columns of a counter form a chain. Both hold a column's index plus one. */
     struct map first_column;
     uint32_t *next_column;
@@ -53,9 +53,9 @@ struct linker {
 static uint32_t link_counter(struct linker *linker, uint32_t counter, const struct map *votes)
 {
     struct graph *graph = &linker->evaluator->graph;
-    const struct column *best = NULL;
+    const struct count_column *best = NULL;
     FOR_EACH_COLUMN(index, linker, counter) {
-        const struct column *column = &linker->columns[index];
+        const struct count_column *column = &linker->columns[index];
         if (!best || (best->failure && !column->failure) ||
             (!column->failure && map_get(votes, column->group) > map_get(votes, best->group)))
             best = column;
@@ -101,7 +101,7 @@ static void add_reason(struct evaluator *evaluator, const char *subject, const c
 }
 
 /* Gives each node its reasons, and fills in those whose result never changes. */
-static void prepare(struct evaluator *evaluator, const struct column *columns)
+static void prepare(struct evaluator *evaluator, const struct count_column *columns)
 {
     size_t count = evaluator->graph.nodes.count;
     evaluator->results = xcalloc(count + 1, sizeof *evaluator->results);
@@ -131,7 +131,7 @@ static void prepare(struct evaluator *evaluator, const struct column *columns)
 }
 
 struct evaluator *evaluator_new(struct engine *engine, const struct selection *metrics,
-                                const struct column *columns, size_t column_count)
+                                const struct count_column *columns, size_t column_count)
 {
     struct evaluator *evaluator = NEW(struct evaluator);
     evaluator->column_count = column_count;

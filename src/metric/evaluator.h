@@ -20,7 +20,7 @@ struct evaluator;
  * system_time, in seconds, are columns like any other. A metric that needs more than the columns
  * give is unavailable. The evaluator keeps no pointer to its arguments. */
 struct evaluator *evaluator_new(struct engine *engine, const struct selection *metrics,
-                                const struct column *columns, size_t column_count);
+                                const struct count_column *columns, size_t column_count);
 void evaluator_free(struct evaluator *evaluator);
 
 /* Each row has a count for each column, and gives a value for each metric:

@@ -7,7 +7,7 @@
 struct node {
     enum operation operation;
     uint32_t operands[3]; /* earlier nodes */
-    union cell value;     /* a number, or the index of a counter */
+    union operand value;  /* a number, or the index of a counter */
     const char *reason;   /* for a node without a value, and for an estimate */
 };
 

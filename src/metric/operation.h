@@ -50,7 +50,7 @@ enum operation {
 };
 
 /* Real, except between OP_TO_INTEGER and OP_TO_REAL. */
-union cell {
+union operand {
     double real;
     uint64_t integer;
 };
@@ -78,51 +78,51 @@ static inline double compared(bool holds, double a, double b)
 }
 
 /* For operations with one or two operands. NaN behaves as it does in perf. */
-__attribute__((always_inline)) static inline union cell apply(enum operation operation,
-                                                              union cell a, union cell b)
+__attribute__((always_inline)) static inline union operand apply(enum operation operation,
+                                                                 union operand a, union operand b)
 {
     switch (operation) {
     case OP_NEGATE:
-        return (union cell){-a.real};
+        return (union operand){-a.real};
     case OP_TO_INTEGER:
-        return (union cell){.integer = to_wrapping_integer(a.real)};
+        return (union operand){.integer = to_wrapping_integer(a.real)};
     case OP_TO_REAL:
-        return (union cell){(double)a.integer};
+        return (union operand){(double)a.integer};
     case OP_ADD:
-        return (union cell){a.real + b.real};
+        return (union operand){a.real + b.real};
     case OP_SUBTRACT:
-        return (union cell){a.real - b.real};
+        return (union operand){a.real - b.real};
     case OP_MULTIPLY:
-        return (union cell){a.real * b.real};
+        return (union operand){a.real * b.real};
     /* Without dividing by zero, which traps in programs that ask for it. */
     case OP_DIVIDE:
-        return (union cell){a.real / (b.real == 0 ? NAN : b.real)};
+        return (union operand){a.real / (b.real == 0 ? NAN : b.real)};
     case OP_DIVIDE_OR_ZERO:
-        return (union cell){b.real == 0 ? 0 : a.real / b.real};
+        return (union operand){b.real == 0 ? 0 : a.real / b.real};
     case OP_REMAINDER:
-        return (union cell){truncated_remainder(a.real, b.real)};
+        return (union operand){truncated_remainder(a.real, b.real)};
     case OP_MIN:
         return isless(a.real, b.real) ? a : b;
     case OP_MAX:
         return isgreater(a.real, b.real) ? a : b;
     case OP_LESS:
-        return (union cell){compared(isless(a.real, b.real), a.real, b.real)};
+        return (union operand){compared(isless(a.real, b.real), a.real, b.real)};
     case OP_GREATER:
-        return (union cell){compared(isgreater(a.real, b.real), a.real, b.real)};
+        return (union operand){compared(isgreater(a.real, b.real), a.real, b.real)};
     case OP_AND:
-        return (union cell){a.real != 0 && b.real != 0};
+        return (union operand){a.real != 0 && b.real != 0};
     case OP_OR:
-        return (union cell){a.real != 0 || b.real != 0};
+        return (union operand){a.real != 0 || b.real != 0};
     case OP_XOR:
-        return (union cell){(a.real != 0) != (b.real != 0)};
+        return (union operand){(a.real != 0) != (b.real != 0)};
     case OP_INTEGER_ADD:
-        return (union cell){.integer = a.integer + b.integer};
+        return (union operand){.integer = a.integer + b.integer};
     case OP_INTEGER_SUBTRACT:
-        return (union cell){.integer = a.integer - b.integer};
+        return (union operand){.integer = a.integer - b.integer};
     case OP_INTEGER_MULTIPLY:
-        return (union cell){.integer = a.integer * b.integer};
+        return (union operand){.integer = a.integer * b.integer};
     case OP_INTEGER_DIVIDE_OR_ZERO:
-        return (union cell){.integer = b.integer ? a.integer / b.integer : 0};
+        return (union operand){.integer = b.integer ? a.integer / b.integer : 0};
     case OP_INTEGER_MIN:
         return a.integer < b.integer ? a : b;
     case OP_INTEGER_MAX:

@@ -22,7 +22,7 @@ enum { TIME_ELAPSED, TIME_USER, TIME_SYSTEM, TIME_COLUMNS };
 struct plan {
     ARRAY(struct slot) slots;
     /* One for each slot, then the times. */
-    ARRAY(struct column) columns;
+    ARRAY(struct count_column) columns;
     uint32_t group_count;
     /* The most groups that take turns on one PMU, or the passes of a GPU. */
     uint32_t turns;

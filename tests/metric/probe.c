@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 static json_t *report_values(struct engine *engine, const struct selection *metrics,
-                             const struct column *columns, size_t column_count,
+                             const struct count_column *columns, size_t column_count,
                              const struct count *counts, size_t rows)
 {
     AUTO_FREE struct value *values = xcalloc(rows * metrics->count + 1, sizeof *values);
@@ -35,11 +35,11 @@ static json_t *report_values(struct engine *engine, const struct selection *metr
 static json_t *evaluate_given(struct engine *engine, const struct selection *metrics,
                               json_t *request)
 {
-    ARRAY(struct column) columns = {0};
+    ARRAY(struct count_column) columns = {0};
     ARRAY(struct count) counts = {0};
     json_t *item, *row, *rows = json_object_get(request, "rows");
     JSON_FOR_EACH(item, json_object_get(request, "columns")) {
-        struct column *column = ARRAY_PUSH(columns, {.counter = json_string_value(item)});
+        struct count_column *column = ARRAY_PUSH(columns, {.counter = json_string_value(item)});
         json_unpack(item, "[si]", &column->counter, &column->group);
     }
     JSON_FOR_EACH(row, rows) {

@@ -116,7 +116,8 @@ struct counting *counting_adopt(const struct plan *plan, enum counting_scope sco
     struct counting *counting = NEW(struct counting);
     counting->plan = plan;
     counting->descriptors = xcalloc(plan->slots.count + 1, sizeof *descriptors);
-    counting->columns = xmemdup(plan->columns.items, plan->columns.count * sizeof(struct column));
+    counting->columns =
+        xmemdup(plan->columns.items, plan->columns.count * sizeof(struct count_column));
     for (size_t i = 0; i < plan->slots.count; i++) {
         const struct slot *slot = &plan->slots.items[i];
         counting->descriptors[i] = descriptors[i];

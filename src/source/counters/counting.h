@@ -19,7 +19,7 @@ struct counting {
     /* For each slot a descriptor, closed on exec, or -errno. */
     int *descriptors;
     /* The plan's columns, with the reason and the fix where a slot did not open. */
-    struct column *columns;
+    struct count_column *columns;
     /* The kernel allowed only user mode to be counted. An adopter sets this itself. */
     bool user_mode_only;
     struct pool failures;

@@ -19,7 +19,7 @@ struct checker {
 };
 
 /* Fills one column for every kernel. */
-static void count_alone(struct checker *checker, struct column *column, struct count *counts,
+static void count_alone(struct checker *checker, struct count_column *column, struct count *counts,
                         size_t stride)
 {
     struct selection selection = {0};
