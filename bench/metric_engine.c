@@ -1,12 +1,9 @@
-/* Times the metric engine: metric_engine CATALOG [PERF_FOLDER]
- * With "count COMMAND..." after the catalog, it counts the command's software events instead. */
+/* Times the metric engine: metric_engine CATALOG [PERF_FOLDER] */
 #include "base/clock.h"
 #include "metric/evaluator.h"
-#include "source/counters/counting.h"
+#include "metric/plan.h"
 
 #include <stdio.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 enum { REPEATS = 51, CPUS = 256, METRICS = 300 };
 
@@ -99,34 +96,10 @@ static void time_evaluation(const char *catalog, const char *folder)
     engine_free(engine);
 }
 
-static void count_command(const char *catalog, char **command)
-{
-    struct selection metrics = {0};
-    struct engine *engine = open_engine(catalog, NULL);
-    engine_select(engine, "software", &metrics, NULL);
-    struct plan *plan = plan_new(engine, &metrics);
-    struct counting *counting = counting_open(plan, COUNT_JOB, 0);
-    if (fork() == 0)
-        _exit(execvp(command[0], command));
-    wait(NULL);
-    AUTO_FREE struct reading *readings = xcalloc(plan->columns.count, sizeof *readings);
-    counting_read(counting, readings);
-    for (size_t i = 0; i < plan->slots.count; i++)
-        printf("%.0f %s\n", count_scale(readings[i]).value, plan->slots.items[i].counter);
-    counting_close(counting);
-    plan_free(plan);
-    ARRAY_FREE(metrics);
-    engine_free(engine);
-}
-
 int main(int argc, char **argv)
 {
     if (argc < 2)
         return 2;
-    if (argc > 3 && equals(argv[2], "count")) {
-        count_command(argv[1], argv + 3);
-        return 0;
-    }
     time_loading(argv[1], NULL);
     time_loading(argv[1], "GenuineIntel-6-8F-8");
     time_loading(argv[1], "GenuineIntel-6-AA-4");

@@ -10,22 +10,21 @@
 #define FILE_WARNING_LIMIT 3
 
 /* In the order of the report. */
-static const struct topic *const all_topics[] = {&job_topic, &gpu_topic, &profile_topic,
-                                                 &rank_topic, &timeline_topic};
+static const struct topic *const all_topics[] = {&job_topic,     &counter_topic, &gpu_topic,
+                                                 &profile_topic, &rank_topic,    &timeline_topic};
 
-const char *const large_tables[] = {"stacks",           "processes",    "threads", "node_timeline",
-                                    "process_timeline", "gpu_timeline", NULL};
+const char *const large_tables[] = {"stacks",           "processes",        "threads",
+                                    "node_timeline",    "process_timeline", "gpu_timeline",
+                                    "counter_timeline", "rank_counters",    NULL};
 
 /* Scripts may rely on these names, so each is there even when nothing measured it. */
 static const struct {
     const char *name, *unit;
 } promised_metrics[] = {
-    {"cpu.flops.fp64", "flop"},  {"cpu.flops.fp32", "flop"},  {"cpu.flops.fp16", "flop"},
-    {"cpu.flops.total", "flop"}, {"gpu.flops.fp64", "flop"},  {"gpu.flops.fp32", "flop"},
-    {"gpu.flops.tf32", "flop"},  {"gpu.flops.fp16", "flop"},  {"gpu.flops.bf16", "flop"},
-    {"gpu.flops.fp8", "flop"},   {"gpu.flops.total", "flop"}, {"io.bytes_read", "B"},
-    {"io.bytes_written", "B"},   {"energy.node", "J"},        {"energy.cpu", "J"},
-    {"energy.memory", "J"},
+    {"gpu.flops.fp64", "flop"},  {"gpu.flops.fp32", "flop"}, {"gpu.flops.tf32", "flop"},
+    {"gpu.flops.fp16", "flop"},  {"gpu.flops.bf16", "flop"}, {"gpu.flops.fp8", "flop"},
+    {"gpu.flops.total", "flop"}, {"io.bytes_read", "B"},     {"io.bytes_written", "B"},
+    {"energy.node", "J"},        {"energy.cpu", "J"},        {"energy.memory", "J"},
 };
 
 static void add_promised_metrics(struct report *report)
@@ -112,6 +111,8 @@ int analyze_run(const char *folder, const struct analysis_request *request, stru
             all_topics[i]->free(states[i]);
         free(states[i]);
     }
+    if (result == 0 && run.mistake.message[0])
+        result = error_set(&cause, EINVAL, "%s", run.mistake.message);
     add_promised_metrics(report);
     suggest_commands(folder, report);
 

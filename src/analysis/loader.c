@@ -34,6 +34,7 @@ static void load_header(struct loader *loader, const Rec__Header *header)
         node->host = pool_keep(&loader->run->strings, header->host);
         node->start_time_ns = header->start_time_ns;
         node->online_cpus = header->online_cpus;
+        node->cpu_model = pool_keep(&loader->run->strings, header->cpu_model);
     }
     node->nested |= header->nested;
     loader->time_offset =
@@ -192,6 +193,7 @@ static bool load_record(void *context, const Rec__Record *record)
     default:
         load_profile_record(loader, record);
         load_series_record(loader, record);
+        load_counter_record(loader, record);
     }
     return !loader->invalid;
 }

@@ -15,6 +15,7 @@ struct loader {
     ARRAY(const char *) strings;
     /* Other things are only appended, so an offset does. */
     size_t first_module, first_function, first_location, first_stack;
+    bool counters_match; /* the file counts what the node's first one does */
     size_t first_layout, first_series, first_gpu;
 };
 
@@ -28,4 +29,5 @@ uint32_t loader_offset(struct loader *loader, size_t first, size_t count, uint32
 double loader_time(struct loader *loader, int64_t nanoseconds);
 
 void load_profile_record(struct loader *loader, const Rec__Record *record);
+void load_counter_record(struct loader *loader, const Rec__Record *record);
 void load_series_record(struct loader *loader, const Rec__Record *record);

@@ -22,6 +22,7 @@ void node_free(struct node *node)
     ARRAY_FREE(node->layouts);
     ARRAY_FREE(node->series);
     ARRAY_FREE(node->gpus);
+    node_counters_free(&node->counters);
     map_free(&node->weights);
     map_free(&node->threads_by_tid);
     pool_free(&node->strings);

@@ -2,6 +2,7 @@
  * and lets it go, so memory does not grow with the number of nodes. */
 #pragma once
 
+#include "analysis/node_counters.h"
 #include "base/array.h"
 #include "base/pool.h"
 #include "record/format.h"
@@ -114,7 +115,7 @@ struct node_gpu {
 
 /* Items refer to each other by index. Each file's own numbers are translated as it is read. */
 struct node {
-    const char *host;
+    const char *host, *cpu_model;
     struct pool strings;
     int64_t start_time_ns;
     double last_time;
@@ -138,6 +139,7 @@ struct node {
     ARRAY(struct node_layout) layouts;
     ARRAY(struct node_series) series;
     ARRAY(struct node_gpu) gpus;
+    struct node_counters counters;
 };
 
 void node_free(struct node *node);

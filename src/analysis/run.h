@@ -23,6 +23,7 @@ struct run {
     int64_t start_time_ns;
     ARRAY(struct run_note) notes;
     size_t unreadable_files;
+    struct error mistake; /* in the request; it fails the analysis */
     ARRAY(struct table *) timelines;
 
     /* Set by the job topic, which reports first. */
@@ -38,7 +39,8 @@ struct topic {
     void (*free)(void *state);
 };
 
-extern const struct topic job_topic, gpu_topic, profile_topic, rank_topic, timeline_topic;
+extern const struct topic job_topic, counter_topic, gpu_topic, profile_topic, rank_topic,
+    timeline_topic;
 
 void run_add_header(struct run *run, const Rec__Header *header);
 void run_add_note(struct run *run, const Rec__Note *record);

@@ -9,6 +9,8 @@
 
 int command_run(int argc, char **argv);
 int command_report(int argc, char **argv);
+int command_list(int argc, char **argv);
+int command_doctor(int argc, char **argv);
 
 /* One line on standard error. */
 void say(const char *format, ...) PRINTF_LIKE(1);

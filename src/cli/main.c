@@ -15,6 +15,8 @@ static const struct command {
 } commands[] = {
     {"run", "run a program and report what it did with the machine", command_run},
     {"report", "show a recorded run", command_report},
+    {"list", "list the counters, metrics or sets that can be asked for", command_list},
+    {"doctor", "say what can be measured here, and how to get the rest", command_doctor},
 };
 
 void say(const char *format, ...)

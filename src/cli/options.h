@@ -1,7 +1,7 @@
 /* Command-line options from one table, which also gives the help text. */
 #pragma once
 
-#include "base/array.h"
+#include "metric/request.h"
 
 #include <stdbool.h>
 
@@ -24,7 +24,7 @@ struct command_spec {
 /* What was given for one option. The last value counts unless the option is a list. */
 struct option_values {
     const char *last; /* NULL if absent; "" for a flag */
-    ARRAY(const char *) all;
+    metric_words all;
     char origin[48]; /* the option or variable, for messages */
 };
 
@@ -38,3 +38,18 @@ void options_free(const struct command_spec *spec, struct option_values *values)
 bool option_number(const struct option_values *option, double least, double most, double *result);
 /* `choices` ends with NULL. Letter case does not matter. */
 bool option_choice(const struct option_values *option, const char *const *choices, int *result);
+
+/* The options that name metrics, as three entries in a row of any command's table. */
+#define METRIC_OPTIONS(first)                                                                      \
+    [first] = {"counters", 0, "LIST", "counter sets, metrics or events; see flopsight list"},      \
+    {"metric", 0, "NAME=EXPR", "a metric of your own"},                                            \
+    {                                                                                              \
+        "metrics", 0, "FILE", "a file of them, or perf's JSON"                                     \
+    }
+#define METRIC_OPTION_COUNT 3
+
+/* It borrows from the values. */
+static inline struct metric_request option_metrics(const struct option_values *first)
+{
+    return (struct metric_request){first[0].all, first[1].all, first[2].all};
+}

@@ -8,12 +8,19 @@
 
 #define RENDERER_LIMIT 16
 
-enum { OPTION_TABLE, OPTION_FORMAT, OPTION_OUTPUT, OPTION_COUNT };
+enum {
+    OPTION_TABLE,
+    OPTION_FORMAT,
+    OPTION_OUTPUT,
+    OPTION_METRICS,
+    OPTION_COUNT = OPTION_METRICS + METRIC_OPTION_COUNT
+};
 
 static const struct option_spec options[OPTION_COUNT] = {
     [OPTION_TABLE] = {"table", 0, "NAME", "one table, with all of its rows"},
     [OPTION_FORMAT] = {"format", 0, "F", "text, json, csv or folded (default: text)"},
     [OPTION_OUTPUT] = {"output", 'o', "FILE", "write there instead of to standard output"},
+    METRIC_OPTIONS(OPTION_METRICS),
 };
 
 static const struct command_spec spec = {"flopsight report DIR [options]", options, OPTION_COUNT,
@@ -53,11 +60,13 @@ static int write_report(const struct renderer *renderer, const struct report *re
     return EXIT_FAILURE;
 }
 
-static int show(const char *folder, const struct renderer *renderer, const char *table_name,
-                const char *path)
+static int show(const char *folder, const struct renderer *renderer,
+                const struct option_values *values)
 {
-    struct analysis_request request = {table_name ?: renderer->default_table,
-                                       renderer->draws_every_table};
+    struct analysis_request request = {.metrics = option_metrics(&values[OPTION_METRICS]),
+                                       .table =
+                                           values[OPTION_TABLE].last ?: renderer->default_table,
+                                       .every_table = renderer->draws_every_table};
     if (renderer->only_default_table && !equals(request.table, renderer->default_table)) {
         say("--format %s shows only the table \"%s\"", renderer->name, renderer->default_table);
         return EXIT_USAGE;
@@ -75,7 +84,7 @@ static int show(const char *folder, const struct renderer *renderer, const char 
         /* One table has no place of its own for what a reader must know. */
         for (size_t i = 0; table && !report.complete && i < report.warnings.count; i++)
             say("%s", report.warnings.items[i]);
-        status = write_report(renderer, &report, table, path);
+        status = write_report(renderer, &report, table, values[OPTION_OUTPUT].last);
     }
     report_free(&report);
     return status;
@@ -85,13 +94,10 @@ int command_report(int argc, char **argv)
 {
     struct option_values values[OPTION_COUNT];
     int first = options_parse(&spec, argc, argv, values);
-    options_free(&spec, values);
-    if (first + 1 != argc) {
-        say("give one run folder; usage: %s", spec.usage);
-        return EXIT_USAGE;
-    }
     const struct renderer *renderer = choose_renderer(&values[OPTION_FORMAT]);
-    return renderer
-               ? show(argv[first], renderer, values[OPTION_TABLE].last, values[OPTION_OUTPUT].last)
-               : EXIT_USAGE;
+    if (first + 1 != argc)
+        say("give one run folder; usage: %s", spec.usage);
+    int status = renderer && first + 1 == argc ? show(argv[first], renderer, values) : EXIT_USAGE;
+    options_free(&spec, values);
+    return status;
 }

@@ -5,15 +5,18 @@
 #include "cli/commands.h"
 #include "cli/options.h"
 #include "render/render.h"
+#include "source/job_counters/job_counters.h"
 
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum {
     OPTION_DIR,
     OPTION_INTERVAL,
     OPTION_RATE,
-    OPTION_SAMPLER,
+    OPTION_METRICS,
+    OPTION_SAMPLER = OPTION_METRICS + METRIC_OPTION_COUNT,
     OPTION_GPUS,
     OPTION_EXACT,
     OPTION_NO_ANALYZE,
@@ -26,13 +29,15 @@ static const struct option_spec options[OPTION_COUNT] = {
                     "the run folder (default: named after the program and the job)"},
     [OPTION_INTERVAL] = {"interval", 0, "MS", "time-series interval (default: 100, lengthening)"},
     [OPTION_RATE] = {"rate", 0, "HZ", "fixed stack-sampling rate (default: 997, slowing)"},
+    METRIC_OPTIONS(OPTION_METRICS),
     [OPTION_SAMPLER] = {"sampler", 0, "NAME", "auto, perf, timer or off (default: auto)"},
     [OPTION_GPUS] = {"gpus", 0, "IDS",
                      "indices or UUIDs, all, or none (default: those the job can see)"},
     [OPTION_EXACT] = {"exact", 0, "[=WHAT]",
                       "count every operation of the cpu (default), the gpu, or all"},
     [OPTION_NO_ANALYZE] = {"no-analyze", 0, NULL, "record only"},
-    [OPTION_VERBOSE] = {"verbose", 0, NULL, "say where the run is recorded"},
+    [OPTION_VERBOSE] = {"verbose", 0, NULL,
+                        "say where the run is recorded, and how counters are grouped"},
 };
 
 static const struct command_spec spec = {"flopsight run [options] [--] PROGRAM [ARG...]", options,
@@ -102,18 +107,35 @@ static bool read_request(const struct option_values *values, struct run_request 
     return false;
 }
 
+static bool prepare_counters(const struct option_values *values, struct run_request *request,
+                             struct counter_setup *setup)
+{
+    struct metric_request metrics = option_metrics(&values[OPTION_METRICS]);
+    struct error error;
+    if (counter_setup_prepare(setup, &metrics, &request->sources, &error) < 0) {
+        say("%s", error.message);
+        return false;
+    }
+    AUTO_TEXT struct text plan = {0};
+    if (request->verbose && setup->plan)
+        plan_describe(setup->plan, &plan);
+    for (char *rest = plan.bytes, *line; (line = strsep(&rest, "\n")) && *line;)
+        say("%s", line);
+    return true;
+}
+
 int command_run(int argc, char **argv)
 {
     struct option_values values[OPTION_COUNT];
     struct run_request request = {.command = argv + options_parse(&spec, argc, argv, values),
                                   .notify = notify};
-    bool valid = read_request(values, &request);
+    struct counter_setup counters = {0};
+    bool valid = read_request(values, &request) && prepare_counters(values, &request, &counters);
     options_free(&spec, values);
-    if (!valid)
-        return EXIT_RUN_FAILED;
 
     char *report = NULL;
-    int wait_status = run_job(&request, &report);
+    int wait_status = valid ? run_job(&request, &report) : W_EXITCODE(EXIT_RUN_FAILED, 0);
+    counter_setup_free(&counters);
     if (report)
         file_write_all(STDERR_FILENO, report, strlen(report));
     free(report);

@@ -57,6 +57,7 @@ struct engine {
     struct hardware *hardware;
     const char *model, *gpu_api;
     bool catalog_loaded;
+    size_t catalog_events; /* those after them are the user's */
     struct registry metrics, events, sets;
     /* Made for the events and kinds of core that were selected by name. */
     struct registry implicit_metrics;

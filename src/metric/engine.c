@@ -91,6 +91,7 @@ int engine_new(struct hardware *hardware, const char *catalog, struct engine **m
         return result;
     }
     engine->catalog_loaded = true;
+    engine->catalog_events = engine->events.entries.count;
     if (!hardware->pmus_known && equals(hardware->kind, "cpu") &&
         !hardware->core_pmus.strings.count)
         hardware_add_pmu(hardware, "cpu", true);

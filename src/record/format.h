@@ -18,6 +18,7 @@
 /* Names of the things that a Note can be about. */
 #define TOPIC_SAMPLER "sampler"
 #define TOPIC_NOT_SAMPLED "not-sampled"
+#define TOPIC_COUNTERS "counters"
 #define TOPIC_NO_GPU "no-gpu" /* as expected, unlike the next */
 #define TOPIC_GPU "gpu"
 #define TOPIC_GPU_ENERGY "gpu.energy"

@@ -17,6 +17,8 @@ static json_t *cell_json(const struct column *column, const struct cell *cell)
 {
     if (!cell->present)
         return json_null();
+    if (column->type == COLUMN_FLAG)
+        return json_boolean(cell->number != 0);
     return column_is_text(column) ? json_string(cell->text)
                                   : number_json(cell->number, column_is_integer(column));
 }
@@ -83,7 +85,6 @@ static void draw(const struct report *report, const struct table *table, FILE *o
 {
     json_t *job = row_json(report->job, 0);
     json_object_set_new(job, "command", strings_json(&report->command));
-    json_object_set_new(job, "complete", json_boolean(report->complete));
     print(out, "{\"schema\": ", json_integer(SCHEMA_VERSION));
     print(out, ",\n \"job\": ", job);
     print(out, ",\n \"warnings\": ", strings_json(&report->warnings));

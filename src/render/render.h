@@ -22,3 +22,5 @@ extern const struct renderer *const all_renderers[];
 
 /* A table by itself, as a JSON array of objects. */
 void json_draw_rows(const struct table *table, FILE *out);
+/* A table by itself, with a paragraph for each cell instead of a line for each row. */
+void text_draw_in_full(const struct table *table, FILE *out);

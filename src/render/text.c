@@ -1,6 +1,7 @@
 #include "base/text.h"
 #include "render/render.h"
 #include "render/text_layout.h"
+#include "table/quantity.h"
 
 #define LABEL_WIDTH 10
 
@@ -24,6 +25,23 @@ static void draw_summary(const struct report *report, FILE *out)
     fputs("\nTo see more\n", out);
     ARRAY_FOR_EACH(command, report->next_commands)
         layout_command(out, *command);
+}
+
+void text_draw_in_full(const struct table *table, FILE *out)
+{
+    for (size_t row = 0; row < table_row_count(table); row++) {
+        fputs(row ? "\n" : "", out);
+        for (size_t i = 0; i < table->columns.count; i++) {
+            const struct column *column = &table->columns.items[i];
+            const struct cell *cell = &table_row(table, row)[i];
+            AUTO_FREE char *lead = i ? xasprintf("  %-12s ", column->key) : xstrdup("");
+            if (cell->present && (!column_is_text(column) || *cell->text))
+                layout_paragraph(out, lead,
+                                 column_is_text(column)
+                                     ? cell->text
+                                     : quantity_of(column->type, cell->number).text);
+        }
+    }
 }
 
 static void draw(const struct report *report, const struct table *table, FILE *out)

@@ -6,10 +6,14 @@
 
 enum sampler_choice { SAMPLER_AUTO, SAMPLER_PERF, SAMPLER_TIMER, SAMPLER_OFF };
 
+struct counter_setup;
+
 struct source_options {
     int64_t interval_ns; /* 0: lengthens as the job goes on */
     double rate_hz;      /* 0: slows as the job goes on */
     enum sampler_choice sampler;
+    const struct counter_setup *counters;
+    bool pmu_is_full; /* sampling cycles would make the counters take turns */
     const char *gpus; /* NULL: those that the job can see */
     bool exact_cpu;   /* count every CPU operation */
     bool exact_gpu;   /* measure every GPU launch that is safe to measure */

@@ -43,16 +43,30 @@ struct quantity quantity_bytes(double bytes)
 struct quantity quantity_real(double value)
 {
     double size = fabs(value);
-    if (size >= 100 || size == 0)
+    if (size >= 100 || size == floor(size))
         return quantity_count(value);
     struct quantity quantity;
     snprintf(quantity.text, sizeof quantity.text, "%#.3g", value);
     return size >= 99.95 ? quantity_count(value) : quantity;
 }
 
+struct quantity quantity_scaled(double value, const char *unit)
+{
+    static const char *const prefixes[] = {"", "k", "M", "G", "T", "P", "E"};
+    size_t prefix = 0;
+    for (; fabs(value) >= 999.5 && prefix + 1 < COUNT_OF(prefixes); prefix++)
+        value /= 1000;
+    struct quantity quantity;
+    snprintf(quantity.text, sizeof quantity.text, "%.24s %s%.16s", quantity_real(value).text,
+             prefixes[prefix], unit);
+    return quantity;
+}
+
 struct quantity quantity_of(enum column_type type, double value)
 {
     switch (type) {
+    case COLUMN_FLAG:
+        return value != 0 ? (struct quantity){"yes"} : (struct quantity){"no"};
     case COLUMN_ID:
         return printed(0, value, "");
     case COLUMN_COUNT:

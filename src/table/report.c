@@ -65,12 +65,17 @@ void report_add_metric(struct report *report, const struct job_metric *metric)
     table_add_row(report->metrics, false, cells);
 }
 
-bool report_has_metric(const struct report *report, const char *name)
+const struct cell *report_find_metric(const struct report *report, const char *name)
 {
     for (size_t row = 0; row < table_row_count(report->metrics); row++)
         if (equals(table_row(report->metrics, row)[METRIC_NAME].text, name))
-            return true;
-    return false;
+            return table_row(report->metrics, row);
+    return NULL;
+}
+
+bool report_has_metric(const struct report *report, const char *name)
+{
+    return report_find_metric(report, name);
 }
 
 struct table *report_add_table(struct report *report, const char *name, const char *title,

@@ -53,6 +53,8 @@ const char *report_string(struct report *report, const char *format, ...) PRINTF
 #define report_warn(report, ...) ARRAY_PUSH((report)->warnings, report_string(report, __VA_ARGS__))
 
 void report_add_metric(struct report *report, const struct job_metric *metric);
+/* Its row, indexed by METRIC_VALUE and the like, or NULL. */
+const struct cell *report_find_metric(const struct report *report, const char *name);
 bool report_has_metric(const struct report *report, const char *name);
 struct table *report_add_table(struct report *report, const char *name, const char *title,
                                const struct column *columns, size_t column_count);

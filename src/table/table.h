@@ -8,6 +8,7 @@ enum column_type {
     COLUMN_TEXT,
     COLUMN_NAME, /* text that may be shortened at its end to fit */
     COLUMN_PATH, /* text that may be shortened at its start */
+    COLUMN_FLAG, /* 1 or 0 */
     COLUMN_ID,   /* an integer that is not a quantity */
     COLUMN_COUNT,
     COLUMN_BYTES,
@@ -67,7 +68,7 @@ static inline bool column_is_text(const struct column *column)
 
 static inline bool column_is_integer(const struct column *column)
 {
-    return column->type >= COLUMN_ID && column->type <= COLUMN_BYTES;
+    return column->type >= COLUMN_FLAG && column->type <= COLUMN_BYTES;
 }
 
 /* NULL gives no value. */

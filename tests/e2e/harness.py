@@ -70,6 +70,16 @@ def record(*command, prefix=(), options=(), folder="run", **settings):
     return report
 
 
+def write_run(host, *records, folder="run"):
+    """Makes a record file from records in protobuf's text form, with the standard tools."""
+    text = "".join(f"records {{ {record} }}\n" for record in records)
+    packed = subprocess.check_output(["protoc-c", "-I", ROOT / "src/record", "--encode=rec.Frame",
+                                      "run.proto"], input=text.encode())
+    frame = subprocess.check_output(["zstd", f"--stream-size={len(packed)}"], input=packed)
+    Path(folder).mkdir(exist_ok=True)
+    Path(folder, f"{host}.0.rec").write_bytes(b"P*M\x18\x0d\0\0\0flopsight\x01\0\0\0" + frame)
+
+
 def about(seconds):
     """Sampled CPU time. Timers move by whole ticks, and a busy host steals some."""
     return pytest.approx(seconds, rel=0.25, abs=0.03)

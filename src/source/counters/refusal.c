@@ -56,9 +56,7 @@ void counting_explain(const struct slot *slot, enum counting_scope scope, int ca
     struct rlimit files = {0};
     if (scope != COUNT_CPU && is_shared(slot->pmu)) {
         error_describe(explanation, 0,
-                       "the PMU %s counts for many CPUs at once, not for one process; use "
-                       "flopsight monitor",
-                       slot->pmu);
+                       "the PMU %s counts for many CPUs at once, not for one process", slot->pmu);
     } else if (cause == EACCES || cause == EPERM) {
         explain_denial(slot, scope, cause, explanation);
     } else if (cause == ENOSYS) {

@@ -25,6 +25,7 @@ static bool start_perf(struct attached *attached, const struct job_view *job,
     attached->summary.no_perf = offer->no_rings;
     if (offer->no_rings.reason[0])
         return false;
+    attached->events.cycles = !job->options->pmu_is_full;
     int result = perf_events_open(&attached->events, job->pid, offer, attached->levels,
                                   attached->level_count);
     if (result == 0)

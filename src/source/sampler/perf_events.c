@@ -129,7 +129,7 @@ int perf_events_open(struct perf_events *events, pid_t pid, const struct sampler
 {
     /* Best first. On a hybrid CPU cycles open on one kind of core only, so the clock is used. */
     int result = 0;
-    for (int cycles = cycles_are_counted(); cycles >= 0; cycles--) {
+    for (int cycles = events->cycles && cycles_are_counted(); cycles >= 0; cycles--) {
         for (int system = 1; system >= 0; system--) {
             events->cycles = cycles;
             events->includes_system = system;

@@ -27,7 +27,7 @@ struct perf_event_attr perf_dummy_attributes(void);
 int perf_open(struct perf_event_attr *attributes, pid_t pid, int cpu);
 void perf_explain_failure(int code, struct shortfall *shortfall);
 
-/* They start at the job's exec, at the first rate. */
+/* They start at the job's exec, at the first rate. Set `cycles` first if they may be used. */
 int perf_events_open(struct perf_events *events, pid_t pid, const struct sampler_offer *offer,
                      const struct rate_level *levels, size_t level_count);
 void perf_events_close(struct perf_events *events);
