@@ -27,4 +27,5 @@
 /* Names of the layouts that the analysis knows more about than their columns say. */
 #define LAYOUT_NODE "node"
 #define LAYOUT_PROCESS "process"
+#define LAYOUT_ENERGY "energy"
 #define LAYOUT_GPU "gpu"

@@ -1,6 +1,7 @@
 #include "source/source.h"
 
 #include "base/file.h"
+#include "source/energy/energy.h"
 #include "source/job_counters/job_counters.h"
 #include "source/nvml/nvml.h"
 #include "source/sampler/sampler.h"
@@ -11,8 +12,8 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
-const struct source_ops *const all_sources[] = {&sampler_source, &job_counters_source,
-                                                &usage_source, &nvml_source, NULL};
+const struct source_ops *const all_sources[] = {
+    &sampler_source, &job_counters_source, &usage_source, &energy_source, &nvml_source, NULL};
 _Static_assert(COUNT_OF(all_sources) <= SOURCE_LIMIT, "raise SOURCE_LIMIT");
 
 bool handover_get(const struct handover *handover, void *structure, size_t size)
