@@ -99,3 +99,15 @@ static void draw(const struct report *report, const struct table *table, FILE *o
 }
 
 const struct renderer json_renderer = {.name = "json", .draws_every_table = true, .draw = draw};
+
+static void draw_no_heading(const struct table *table UNUSED, FILE *out UNUSED)
+{
+}
+
+static void draw_line(const struct table *table, size_t row, FILE *out)
+{
+    print(out, "", row_json(table, row));
+    fputc('\n', out);
+}
+
+const struct row_renderer json_row_renderer = {"json", "jsonl", draw_no_heading, draw_line};

@@ -20,6 +20,19 @@ extern const struct renderer text_renderer, json_renderer, csv_renderer, folded_
 /* Ends with NULL. */
 extern const struct renderer *const all_renderers[];
 
+/* Draws a table whose rows are still arriving. No line depends on another row. */
+struct row_renderer {
+    const char *name, *extension;
+    /* What comes before the first row. It may be drawn again. */
+    void (*heading)(const struct table *table, FILE *out);
+    void (*row)(const struct table *table, size_t row, FILE *out);
+};
+
+/* JSON is one object a line. Text has the columns with a heading, however wide that makes it. */
+extern const struct row_renderer csv_row_renderer, json_row_renderer, text_row_renderer;
+/* Ends with NULL. */
+extern const struct row_renderer *const all_row_renderers[];
+
 /* A table by itself, as a JSON array of objects. */
 void json_draw_rows(const struct table *table, FILE *out);
 /* A table by itself, with a paragraph for each cell instead of a line for each row. */

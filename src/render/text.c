@@ -53,3 +53,4 @@ static void draw(const struct report *report, const struct table *table, FILE *o
 }
 
 const struct renderer text_renderer = {.name = "text", .draw = draw};
+const struct row_renderer text_row_renderer = {"text", "txt", layout_live_heading, layout_live_row};

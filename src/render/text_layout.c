@@ -100,6 +100,13 @@ static char *heading_line(const struct column *column, int line)
     return unicode_printable(text);
 }
 
+static int heading_width(const struct column *column)
+{
+    AUTO_FREE char *upper = heading_line(column, 0);
+    AUTO_FREE char *lower = heading_line(column, 1);
+    return MAX(unicode_width(upper), unicode_width(lower));
+}
+
 /* 0 for a column with no heading or no values. */
 static int natural_width(const struct table *table, size_t index, bool featured_only)
 {
@@ -112,11 +119,7 @@ static int natural_width(const struct table *table, size_t index, bool featured_
             width = MAX(width, MAX(unicode_width(text), 1));
         }
     }
-    for (int line = 0; width && line < 2; line++) {
-        AUTO_FREE char *text = heading_line(column, line);
-        width = MAX(width, unicode_width(text));
-    }
-    return width;
+    return width ? MAX(width, heading_width(column)) : 0;
 }
 
 /* Narrows the widest text, then drops columns from the right. Gives how many were dropped. */
@@ -154,8 +157,9 @@ static void draw_line(FILE *out, const struct table *table, const int *widths,
             continue;
         AUTO_FREE char *whole =
             cells ? cell_string(column, &cells[i]) : heading_line(column, heading);
-        AUTO_FREE char *text = shortened(whole, column->type, widths[i]);
-        int padding = widths[i] - unicode_width(text),
+        AUTO_FREE char *text =
+            column_is_text(column) ? shortened(whole, column->type, widths[i]) : TAKE(whole);
+        int padding = MAX(widths[i] - unicode_width(text), 0),
             before = column_is_text(column) ? 0 : padding;
         text_printf(&line, "%*s%s", GAP + before, "", text);
         used = *text ? line.length : used;
@@ -189,4 +193,37 @@ void layout_table(FILE *out, const struct table *table, bool featured_only)
         fprintf(out, "  and %d more column%s in --format csv\n", dropped, plural(dropped));
     if (table->note)
         layout_paragraph(out, "  ", table->note);
+}
+
+static int *live_widths(const struct table *table)
+{
+    static const int usual[] = {[COLUMN_TEXT] = 10,
+                                [COLUMN_NAME] = NARROWEST_NAME,
+                                [COLUMN_PATH] = 2 * NARROWEST_NAME,
+                                [COLUMN_FLAG] = 3,
+                                [COLUMN_ID] = 4,
+                                [COLUMN_COUNT] = 15,
+                                [COLUMN_BYTES] = 10,
+                                [COLUMN_SECONDS] = 9,
+                                [COLUMN_PERCENT] = 6,
+                                [COLUMN_REAL] = 9};
+    int *widths = xcalloc(table->columns.count, sizeof *widths);
+    for (size_t i = 0; i < table->columns.count; i++) {
+        const struct column *column = &table->columns.items[i];
+        widths[i] = column->heading ? MAX(usual[column->type], heading_width(column)) : 0;
+    }
+    return widths;
+}
+
+void layout_live_heading(const struct table *table, FILE *out)
+{
+    AUTO_FREE int *widths = live_widths(table);
+    draw_line(out, table, widths, NULL, 0);
+    draw_line(out, table, widths, NULL, 1);
+}
+
+void layout_live_row(const struct table *table, size_t row, FILE *out)
+{
+    AUTO_FREE int *widths = live_widths(table);
+    draw_line(out, table, widths, table_row(table, row), 0);
 }

@@ -51,6 +51,12 @@ void table_set_note(struct table *table, const char *format, ...) PRINTF_LIKE(2)
 /* Takes one cell for each column. Text is copied, and made valid UTF-8. */
 void table_add_row(struct table *table, bool featured, const struct cell *cells);
 
+/* For a table that is drawn as it grows. */
+static inline void table_drop_rows(struct table *table)
+{
+    table->cells.count = table->featured.count = 0;
+}
+
 static inline size_t table_row_count(const struct table *table)
 {
     return table->featured.count;
