@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "record/folder.h"
 
+#include <math.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -13,9 +14,10 @@
 static const struct topic *const all_topics[] = {&job_topic,     &counter_topic, &gpu_topic,
                                                  &profile_topic, &rank_topic,    &timeline_topic};
 
-const char *const large_tables[] = {"stacks",           "processes",        "threads",
-                                    "node_timeline",    "process_timeline", "gpu_timeline",
-                                    "counter_timeline", "rank_counters",    NULL};
+const char *const large_tables[] = {
+    "stacks",           "calltree",     "callers",          "rank_functions", "thread_functions",
+    "energy_timeline",  "other_io",     "processes",        "threads",        "node_timeline",
+    "process_timeline", "gpu_timeline", "counter_timeline", "rank_counters",  NULL};
 
 /* Scripts may rely on these names, so each is there even when nothing measured it. */
 static const struct {
@@ -49,9 +51,9 @@ static void suggest_commands(const char *folder, struct report *report)
     AUTO_TEXT struct text word = {0};
     text_append(&word, folder[0] == '-' ? "./" : "");
     text_append_shell_word(&word, folder);
-    static const char *const options[] = {"--table functions", "--table metrics",
-                                          "--table node_timeline", "--format folded",
-                                          "--format json"};
+    static const char *const options[] = {"--table functions",     "--table calltree --lines",
+                                          "--table callers",       "--table metrics",
+                                          "--table node_timeline", "--format json"};
     for (size_t i = 0; i < COUNT_OF(options); i++)
         ARRAY_PUSH(report->next_commands,
                    report_string(report, "flopsight report %s %s", word.bytes, options[i]));
@@ -96,7 +98,7 @@ static int load_nodes(struct run *run, void **states, struct error *error)
 int analyze_run(const char *folder, const struct analysis_request *request, struct report *report,
                 struct error *error)
 {
-    struct run run = {.folder = folder, .request = request, .report = report};
+    struct run run = {.folder = folder, .request = request, .report = report, .io_seconds = NAN};
     void *states[COUNT_OF(all_topics)];
     struct error cause;
     report_init(report);

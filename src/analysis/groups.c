@@ -16,7 +16,7 @@ static const struct group {
       "libmca_common*", "mca_*.so", "libpmi[x2.]*", "libuc[pstmc].*", "libuct_*", "libfabric*",
       "libpsm*", "libhcoll*"},
      {"MPID*", "MPIR_*", "ompi_*", "opal_*"}},
-    {"OpenMP",
+    {GROUP_OPENMP,
      {"libgomp[.-]*", "libomp[.-]*", "libiomp5*", "libnvomp*", "libcraymp*"},
      {"GOMP_*", "gomp_*", "__kmp*"}},
     {"BLAS",
@@ -71,4 +71,12 @@ char *mpi_call_name(const char *symbol)
     for (char *at = name + 4; *at; at++)
         *at = (char)(at == name + 4 ? toupper((unsigned char)*at) : tolower((unsigned char)*at));
     return name;
+}
+
+bool is_gpu_wait(const char *symbol)
+{
+    static const char *const waits[] = {
+        "cu[dCSE]*Synchronize*", "hip*Synchronize*",   "cudaMemcpy", "cuMemcpyDtoH*",   "hipMemcpy",
+        "hsa_signal_wait_*",     "ze*HostSynchronize", "clFinish",   "clWaitForEvents", NULL};
+    return matches_any(waits, symbol);
 }

@@ -279,6 +279,7 @@ static void report_job(void *state, struct run *run, struct report *report)
     run->has_ranks = job->ranks.count > 0;
     run->rank_count = MAX(job->ranks.count, 1);
     run->wall_seconds = job->wall_seconds;
+    run->host_count = job->hosts.count;
     const char *command = shell_command(run, report);
     judge_completeness(job, run, report);
     summarize(job, run, report, command);

@@ -63,6 +63,8 @@ static void load_samples(struct loader *loader, const Rec__Samples *record)
     size_t count = record->n_stacks;
     loader->invalid |= record->n_threads != count || record->n_weights_us != count;
     node->lost_samples += record->lost;
+    const struct profile_filter *filter = &loader->run->request->filter;
+    double time = loader->time_offset + to_seconds(record->time);
     for (size_t i = 0; i < count && !loader->invalid; i++) {
         uint32_t thread = loader_translate(loader, &loader->threads, record->threads[i]);
         uint32_t stack = OFFSET(loader, stack, record->stacks[i]);
@@ -72,7 +74,9 @@ static void load_samples(struct loader *loader, const Rec__Samples *record)
         struct node_launch *launch = &node->launches.items[process->launch];
         launch->sampled_seconds += to_seconds(record->weights_us[i] * MICROSECOND);
         launch->sample_count++;
-        map_add(&node->weights, map_pair(thread, stack), record->weights_us[i]);
+        time += i < record->n_time_steps_ms ? record->time_steps_ms[i] * 1e-3 : 0;
+        if ((!filter->from || time >= filter->from) && (!filter->to || time < filter->to))
+            map_add(&node->weights, map_pair(thread, stack), record->weights_us[i]);
     }
 }
 

@@ -49,7 +49,11 @@ uint32_t profile_function_of(struct profile *profile, const struct node_module *
              .symbol = *function->symbol ? pool_keep(&profile->strings, function->symbol) : NULL,
              .module = pool_keep(&profile->strings, base_name(module->path)),
              .group = pool_add(&profile->group_names, mpi_call ? GROUP_MPI : group),
-             .is_mpi_call = mpi_call});
+             .is_mpi_call = mpi_call,
+             .waits_for_gpu = is_gpu_wait(function->symbol),
+             .activity = mpi_call || equals(group, GROUP_MPI) ? ACTIVITY_MPI
+                         : equals(group, GROUP_OPENMP)        ? ACTIVITY_OPENMP
+                                                              : ACTIVITY_COMPUTING});
         map_put(&profile->function_numbers, key, profile->functions.count);
     }
     return (uint32_t)map_get(&profile->function_numbers, key) - 1;
@@ -67,14 +71,4 @@ uint32_t profile_line_of(struct profile *profile, uint32_t function, const struc
         map_put(&profile->line_numbers, key, profile->lines.count);
     }
     return (uint32_t)map_get(&profile->line_numbers, key) - 1;
-}
-
-uint32_t profile_path_of(struct profile *profile, uint32_t parent, const char *name)
-{
-    uint64_t key = hash_mix((uintptr_t)name) + parent;
-    if (!map_get(&profile->path_numbers, key)) {
-        ARRAY_PUSH(profile->paths, {parent, name, 0});
-        map_put(&profile->path_numbers, key, profile->paths.count);
-    }
-    return (uint32_t)map_get(&profile->path_numbers, key) - 1;
 }

@@ -3,8 +3,10 @@
 
 #include "analysis/groups.h"
 #include "base/clock.h"
+#include "base/text.h"
 
 #include <math.h>
+#include <string.h>
 
 /* A thread with less than this share of its process's busiest is a helper, not a worker. */
 #define WORKING_THREAD_SHARE 0.02
@@ -18,11 +20,13 @@ struct charge {
     uint32_t line, path;    /* NO_INDEX until needed */
     bool in_mpi_call;
     Rec__Module__Kind root;
+    bool waits_for_gpu, passes_filter;
 };
 
 struct folding {
     struct profile *profile;
     struct node *node;
+    const struct profile_filter *filter;
     struct charge *charges;  /* by stack */
     double *scales;          /* by launch */
     struct actor *actors;    /* in order of rank and process */
@@ -35,19 +39,34 @@ static const struct node_module *module_at(const struct node *node, uint32_t loc
                 .items[node->functions.items[node->locations.items[location].function].module];
 }
 
-static uint32_t path_through(struct folding *folding, uint32_t parent, uint32_t location_index,
-                             uint32_t function)
+static const char *name_in_frame(struct profile *profile, const struct node_frame *frame,
+                                 uint32_t function)
 {
+    return frame->symbol ? profile_demangle(profile, frame->symbol, false)
+                         : profile->functions.items[function].name;
+}
+
+/* Goes through a location's function and the calls inlined into it, outermost first. */
+static void enter_frames(struct folding *folding, uint32_t location_index, uint32_t function,
+                         bool with_paths, struct charge *charge)
+{
+    struct profile *profile = folding->profile;
     const struct node_location *location = &folding->node->locations.items[location_index];
-    uint32_t path =
-        profile_path_of(folding->profile, parent, folding->profile->functions.items[function].name);
-    for (uint32_t i = location->frame_count; i-- > 0;) {
-        const char *inlined = folding->node->frames.items[location->first_frame + i].symbol;
-        if (inlined)
-            path = profile_path_of(folding->profile, path,
-                                   profile_demangle(folding->profile, inlined, false));
+    for (uint32_t i = MAX(location->frame_count, 1); i-- > 0;) {
+        struct node_frame frame = location->frame_count
+                                      ? folding->node->frames.items[location->first_frame + i]
+                                      : (struct node_frame){0};
+        struct profile_path step = {.parent = charge->path,
+                                    .name = name_in_frame(profile, &frame, function)};
+        charge->passes_filter =
+            charge->passes_filter || strstr(step.name, folding->filter->function);
+        if (frame.file && folding->filter->lines) {
+            step.file = pool_keep(&profile->strings, frame.file);
+            step.line = frame.line;
+        }
+        if (with_paths)
+            charge->path = path_tree_step(&profile->paths, step);
     }
-    return path;
 }
 
 /* A stack's parent comes before it, so one pass does. */
@@ -64,20 +83,22 @@ static void find_charges(struct folding *folding, bool with_paths)
     for (size_t i = 0; i < node->stacks.count; i++) {
         const struct node_stack *stack = &node->stacks.items[i];
         uint32_t function = functions[node->locations.items[stack->location].function];
-        struct charge outer = {.line_location = stack->location,
-                               .path = NO_INDEX,
-                               .root = module_at(node, stack->location)->kind};
+        const struct profile_function *own = &folding->profile->functions.items[function];
+        struct charge charge = {.line_location = stack->location,
+                                .path = NO_INDEX,
+                                .root = module_at(node, stack->location)->kind,
+                                .passes_filter = !folding->filter->function};
         if (stack->parent != NO_INDEX)
-            outer = charges[stack->parent];
-        bool mpi_call = folding->profile->functions.items[function].is_mpi_call;
-        struct charge charge =
-            outer.in_mpi_call
-                ? outer
-                : (struct charge){function, mpi_call ? outer.line_location : stack->location,
-                                  NO_INDEX, NO_INDEX,
-                                  mpi_call, outer.root};
-        if (with_paths)
-            charge.path = path_through(folding, outer.path, stack->location, function);
+            charge = charges[stack->parent];
+        if (!charge.in_mpi_call) {
+            charge.function = function;
+            charge.in_mpi_call = own->is_mpi_call;
+            charge.line_location = own->is_mpi_call ? charge.line_location : stack->location;
+        }
+        charge.line = NO_INDEX;
+        charge.waits_for_gpu |= own->waits_for_gpu;
+        if (with_paths || !charge.passes_filter)
+            enter_frames(folding, stack->location, function, with_paths, &charge);
         charges[i] = charge;
     }
 }
@@ -165,12 +186,35 @@ static void list_actors(struct folding *folding, size_t count)
     }
 }
 
-static void charge_function(struct profile *profile, uint32_t function, uint32_t actor,
-                            double seconds)
+static bool is_selected(const struct profile_filter *filter, int32_t rank)
 {
+    return !filter->ranks || (rank != NO_RANK && rank_list_has(filter->ranks, rank));
+}
+
+static void charge_function(struct folding *folding, uint32_t index, uint32_t actor, double seconds,
+                            bool waits_for_gpu)
+{
+    struct profile *profile = folding->profile;
+    const struct profile_function *function = &profile->functions.items[index];
+    if (!is_selected(folding->filter, folding->actors[actor].rank))
+        return;
     profile->seconds += seconds;
-    breakdown_add(&profile->by_function, function, actor, seconds);
-    breakdown_add(&profile->by_group, profile->functions.items[function].group, actor, seconds);
+    profile->system_seconds +=
+        equals(profile->group_names.strings.items[function->group], GROUP_SYSTEM) ? seconds : 0;
+    breakdown_add(&profile->by_function, index, actor, seconds);
+    breakdown_add(&profile->by_group, function->group, actor, seconds);
+    breakdown_add(&profile->by_activity, waits_for_gpu ? ACTIVITY_GPU : function->activity, actor,
+                  seconds);
+}
+
+static void charge_instruction(struct profile *profile, uint32_t function, instruction_class class,
+                               double seconds)
+{
+    struct profile_function *charged = &profile->functions.items[function];
+    profile->by_class[class] += seconds;
+    if (class_kind(class) == INSTRUCTION_FLOAT)
+        *(class_width(class) == WIDTH_SCALAR ? &charged->scalar_seconds
+                                             : &charged->vector_seconds) += seconds;
 }
 
 static void charge_samples(struct folding *folding)
@@ -182,7 +226,11 @@ static void charge_samples(struct folding *folding)
         uint32_t launch = node->processes.items[node->threads.items[thread].process].launch;
         double seconds = (double)entry->value * 1e-6 * folding->scales[launch];
         struct charge *charge = &folding->charges[stack];
-        charge_function(profile, charge->function, folding->actor_numbers[thread], seconds);
+        if (!charge->passes_filter ||
+            !is_selected(folding->filter, folding->actors[folding->actor_numbers[thread]].rank))
+            continue;
+        charge_function(folding, charge->function, folding->actor_numbers[thread], seconds,
+                        charge->waits_for_gpu);
 
         const struct node_location *source = &node->locations.items[charge->line_location];
         if (source->frame_count && charge->line == NO_INDEX) {
@@ -193,9 +241,10 @@ static void charge_samples(struct folding *folding)
         if (source->frame_count)
             breakdown_add(&profile->by_line, charge->line, folding->actor_numbers[thread], seconds);
         if (charge->path != NO_INDEX)
-            profile->paths.items[charge->path].seconds += seconds;
-        profile->by_class[node->locations.items[node->stacks.items[stack].location]
-                              .instruction_class] += seconds;
+            profile->paths.nodes.items[charge->path].seconds += seconds;
+        charge_instruction(
+            profile, charge->function,
+            node->locations.items[node->stacks.items[stack].location].instruction_class, seconds);
         profile->sampled_seconds += seconds;
         profile->truncated_seconds += charge->root == REC__MODULE__KIND__TRUNCATED ? seconds : 0;
         profile->unwind_failed_seconds += charge->root == REC__MODULE__KIND__UNKNOWN ? seconds : 0;
@@ -213,7 +262,8 @@ static double unsampled_in(const struct node_process *process, bool system, bool
 static void charge_remainder(struct folding *folding, uint32_t launch_index, bool system,
                              double seconds, bool with_paths)
 {
-    if (!(seconds > 0))
+    /* It has no time and no stack to be filtered by. */
+    if (!(seconds > 0) || folding->filter->function || folding->filter->from || folding->filter->to)
         return;
     struct profile *profile = folding->profile;
     const struct node *node = folding->node;
@@ -223,13 +273,8 @@ static void charge_remainder(struct folding *folding, uint32_t launch_index, boo
                                                 : REC__MODULE__KIND__UNKNOWN};
     uint32_t function =
         profile_function_of(profile, &module, &(struct node_function){.symbol = ""});
-    if (with_paths) {
-        uint32_t path = profile_path_of(profile, NO_INDEX, profile->functions.items[function].name);
-        profile->paths.items[path].seconds += seconds;
-    }
-
     const uint32_t *process_actors = folding->actor_numbers + node->threads.count;
-    double claimed = 0, left = seconds;
+    double claimed = 0, left = seconds, before = profile->seconds;
     for (size_t i = 0; launch->has_ranks_inside && i < node->processes.count; i++)
         if (node->processes.items[i].launch == launch_index)
             claimed += unsampled_in(&node->processes.items[i], system, launch->includes_system);
@@ -238,11 +283,19 @@ static void charge_remainder(struct folding *folding, uint32_t launch_index, boo
             continue;
         double share = unsampled_in(&node->processes.items[i], system, launch->includes_system) *
                        fmin(seconds / claimed, 1);
-        charge_function(profile, function, process_actors[i], share);
+        charge_function(folding, function, process_actors[i], share, false);
         left -= share;
     }
-    charge_function(profile, function, process_actors[node->processes.count + launch_index],
-                    fmax(left, 0));
+    charge_function(folding, function, process_actors[node->processes.count + launch_index],
+                    fmax(left, 0), false);
+    profile->unsampled_seconds += system ? 0 : profile->seconds - before;
+    if (with_paths) {
+        uint32_t path =
+            path_tree_step(&profile->paths,
+                           (struct profile_path){.parent = NO_INDEX,
+                                                 .name = profile->functions.items[function].name});
+        profile->paths.nodes.items[path].seconds += profile->seconds - before;
+    }
 }
 
 static void charge_remainders(struct folding *folding, bool with_paths)
@@ -256,9 +309,25 @@ static void charge_remainders(struct folding *folding, bool with_paths)
         double system = launch->includes_system ? 0 : fmin(missing, fmax(cpu.system, 0));
         charge_remainder(folding, i, true, system, with_paths);
         charge_remainder(folding, i, false, missing - system, with_paths);
-        profile->unsampled_seconds += missing - system;
+
         profile->samples += (double)launch->sample_count;
         profile->methods |= launch->method > 0 && launch->method < 32 ? 1U << launch->method : 0;
+    }
+}
+
+/* A rank's workers are the working threads of its widest process. */
+static void count_workers(struct folding *folding, size_t actor_count)
+{
+    bool has_ranks = actor_count && folding->actors[actor_count - 1].rank != NO_RANK;
+    for (size_t first = 0, end = 0; first < actor_count; first = end) {
+        int32_t rank = folding->actors[first].rank;
+        uint32_t most = 1;
+        for (; end < actor_count && folding->actors[end].rank == rank; end++)
+            most = MAX(most, folding->actors[end].working_threads);
+        if ((rank != NO_RANK || !has_ranks) && is_selected(folding->filter, rank)) {
+            folding->profile->workers += most;
+            folding->profile->selected_ranks += rank != NO_RANK;
+        }
     }
 }
 
@@ -269,8 +338,9 @@ static void add_node(void *state, struct run *run, struct node *node)
     AUTO_FREE struct actor *actors = xcalloc(actor_count, sizeof *actors);
     AUTO_FREE uint32_t *actor_numbers = xcalloc(actor_count, sizeof *actor_numbers);
     struct profile *profile = state;
-    struct folding folding = {profile, node, NULL, scales, actors, actor_numbers};
-    bool with_paths = run_wants_table(run, "stacks");
+    struct folding folding = {profile, node,   &run->request->filter, NULL,
+                              scales,  actors, actor_numbers};
+    bool with_paths = profile_wants_paths(run);
 
     find_charges(&folding, with_paths);
     total_samples(&folding);
@@ -278,6 +348,9 @@ static void add_node(void *state, struct run *run, struct node *node)
     charge_samples(&folding);
     free(folding.charges);
     charge_remainders(&folding, with_paths);
+    count_workers(&folding, actor_count);
+    profile_add_actor_rows(profile, run, node, actors, actor_count);
+    breakdown_end_node(&profile->by_activity, actors);
     breakdown_end_node(&profile->by_group, actors);
     breakdown_end_node(&profile->by_function, actors);
     breakdown_end_node(&profile->by_line, actors);
@@ -291,10 +364,11 @@ static void free_profile(void *state)
     pool_free(&profile->group_names);
     ARRAY_FREE(profile->functions);
     ARRAY_FREE(profile->lines);
-    ARRAY_FREE(profile->paths);
+    path_tree_free(&profile->paths);
+    table_free(profile->by_actor);
     map_free(&profile->function_numbers);
     map_free(&profile->line_numbers);
-    map_free(&profile->path_numbers);
+    breakdown_free(&profile->by_activity);
     map_free(&profile->demangled);
     breakdown_free(&profile->by_group);
     breakdown_free(&profile->by_function);

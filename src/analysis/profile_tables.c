@@ -38,9 +38,14 @@ struct breakdown_table {
     labeller *label;
 };
 
-static double percent_of(double part, double whole)
+double percent_of(double part, double whole)
 {
     return whole > 0 ? fmin(part / whole * 100, 100) : NAN;
+}
+
+static size_t ranks_in(const struct profile *profile, const struct run *run)
+{
+    return run->request->filter.ranks ? MAX(profile->selected_ranks, 1) : run->rank_count;
 }
 
 static double seconds_in(const struct breakdown *breakdown)
@@ -60,14 +65,14 @@ static int compare_descending(const void *a, const void *b)
 static double hot_threshold(const struct profile *profile, const struct run *run,
                             const struct breakdown *breakdown)
 {
-    if (run->rank_count < 2)
+    if (ranks_in(profile, run) < 2)
         return INFINITY;
     AUTO_FREE double *most = xcalloc(breakdown->rows.count + ROWS_SHOWN, sizeof *most);
     for (size_t i = 0; i < breakdown->rows.count; i++)
         most[i] = breakdown->rows.items[i].most_on_a_rank;
     qsort(most, breakdown->rows.count, sizeof *most, compare_descending);
     return fmax(most[ROWS_SHOWN - 1],
-                profile->seconds / (double)run->rank_count * HOT_ON_A_RANK_PERCENT / 100);
+                profile->seconds / (double)ranks_in(profile, run) * HOT_ON_A_RANK_PERCENT / 100);
 }
 
 static struct table *add_breakdown(const struct profile *profile, const struct run *run,
@@ -85,11 +90,11 @@ static struct table *add_breakdown(const struct profile *profile, const struct r
                 percent_of(seconds_in(breakdown), profile->seconds) > 50;
     ARRAY_FOR_EACH(row, breakdown->rows) {
         struct imbalance ranks =
-            imbalance_of(row->most_on_a_rank, row->ranked_seconds, run->rank_count);
+            imbalance_of(row->most_on_a_rank, row->ranked_seconds, ranks_in(profile, run));
         double percent = percent_of(row->seconds, profile->seconds);
         struct cell cells[COUNT_OF(time_columns) + MOST_LABEL_COLUMNS] = {
             cell_number(percent),
-            cell_number(row->seconds / (double)run->rank_count),
+            cell_number(row->seconds / (double)ranks_in(profile, run)),
             cell_number(row->seconds),
             cell_if(!isnan(ranks.seconds), row->most_on_a_rank),
             cell_number(ranks.seconds),
@@ -99,6 +104,8 @@ static struct table *add_breakdown(const struct profile *profile, const struct r
             cell_if(row->threaded, row->threads.percent),
             cell_if(row->threaded, row->slowest_thread),
         };
+        if (percent < run->request->filter.threshold)
+            break;
         kind->label(profile, row->key, cells + COUNT_OF(time_columns));
         size_t place = table_row_count(table);
         bool large = place < ROWS_SHOWN &&
@@ -154,13 +161,17 @@ static void add_breakdowns(struct profile *profile, const struct run *run, struc
                                                  label_line};
 
     struct table *table = add_breakdown(profile, run, report, &groups, &profile->by_group);
-    if (run->rank_count > 1)
-        table_set_note(
-            table,
-            "Seconds are the mean over ranks. Imbalance is the slowest rank's time less the mean; "
-            "100%% means that one rank did it all.");
-    add_breakdown(profile, run, report, &functions, &profile->by_function);
+    table_set_note(
+        table, "USER is the program's own code. A library that fits no group has its own name.");
+    table = add_breakdown(profile, run, report, &functions, &profile->by_function);
+    table_set_note(table, "%s",
+                   ranks_in(profile, run) > 1 ? "Seconds: mean over ranks. Imb.: the slowest rank "
+                                                "less the mean; 100% if one rank does it all."
+                                              : "Time in the function itself, not in its callees. "
+                                                "Thread imb.: 100% if one thread does it all.");
     table = add_breakdown(profile, run, report, &lines, &profile->by_line);
+    table_set_note(
+        table, "The innermost source line of each sample. For an MPI call, the line that made it.");
     double with_lines = seconds_in(&profile->by_line);
     double system = profile->by_class[INSTRUCTION_UNKNOWN];
     double without = percent_of(profile->sampled_seconds - system - with_lines, profile->seconds);
@@ -211,56 +222,6 @@ static void add_instructions(const struct profile *profile, struct report *repor
         };
         table_add_row(table, percent >= SMALLEST_SHOWN_PERCENT / 2, cells);
     }
-}
-
-static int compare_paths(const void *a, const void *b)
-{
-    const struct profile_path *left = *(struct profile_path *const *)a,
-                              *right = *(struct profile_path *const *)b;
-    return COMPARE(right->seconds, left->seconds) ?: COMPARE(left, right);
-}
-
-static void write_path(const struct profile *profile, const struct profile_path *leaf,
-                       struct text *text)
-{
-    string_list names = {0};
-    ARRAY_PUSH(names, leaf->name);
-    for (uint32_t at = leaf->parent; at != NO_INDEX; at = profile->paths.items[at].parent)
-        ARRAY_PUSH(names, profile->paths.items[at].name);
-    text_truncate(text, 0);
-    while (names.count--) {
-        size_t start = text->length;
-        text_append(text, names.items[names.count]);
-        for (char *separator; text->length && (separator = strchr(text->bytes + start, ';'));)
-            *separator = ',';
-        text_append(text, names.count ? ";" : "");
-    }
-    ARRAY_FREE(names);
-}
-
-static void add_stacks(const struct profile *profile, struct report *report)
-{
-    static const struct column columns[] = {{"percent", "Time", COLUMN_PERCENT},
-                                            {"total_seconds", "Seconds", COLUMN_SECONDS},
-                                            {"stack", "Stack", COLUMN_PATH}};
-    struct table *table =
-        report_add_table(report, "stacks", "CPU time by call stack", columns, COUNT_OF(columns));
-    table_set_note(
-        table, "Outermost caller first, inlined calls included. Seconds are the sum over ranks.");
-    ARRAY(const struct profile_path *) leaves = {0};
-    ARRAY_FOR_EACH(path, profile->paths)
-        if (path->seconds > 0)
-            ARRAY_PUSH(leaves, path);
-    ARRAY_SORT(leaves, compare_paths);
-    AUTO_TEXT struct text stack = {0};
-    ARRAY_FOR_EACH(leaf, leaves) {
-        write_path(profile, *leaf, &stack);
-        table_add_row(table, false,
-                      (struct cell[]){cell_number(percent_of((*leaf)->seconds, profile->seconds)),
-                                      cell_number((*leaf)->seconds),
-                                      cell_text(text_string(&stack))});
-    }
-    ARRAY_FREE(leaves);
 }
 
 static const char *method_names(const struct profile *profile, struct report *report)
@@ -333,12 +294,34 @@ static void describe_sampling(const struct profile *profile, const struct run *r
     warn_of_unsampled(profile, run, report);
 }
 
+static void describe_filter(const struct profile *profile, const struct profile_filter *filter,
+                            struct report *report)
+{
+    AUTO_TEXT struct text words = {0};
+    if (filter->ranks)
+        text_printf(&words, ", ranks %s", filter->ranks);
+    if (filter->function)
+        text_printf(&words, ", stacks through \"%s\"", filter->function);
+    if (filter->from)
+        text_printf(&words, ", from %g s", filter->from);
+    if (filter->to)
+        text_printf(&words, ", up to %g s", filter->to);
+    if (words.length)
+        report_summarize(report, "Filter", "the CPU profile covers only%s: %s s", words.bytes + 1,
+                         quantity_real(profile->seconds).text);
+}
+
 void profile_report(void *state, struct run *run, struct report *report)
 {
     struct profile *profile = state;
     describe_sampling(profile, run, report);
+    describe_filter(profile, &run->request->filter, report);
+    profile_add_waiting(profile, run, report);
     add_breakdowns(profile, run, report);
     add_instructions(profile, report);
-    if (run_wants_table(run, "stacks"))
-        add_stacks(profile, report);
+    profile_add_call_tables(profile, run, report);
+    if (profile->by_actor)
+        ARRAY_PUSH(report->tables, TAKE(profile->by_actor));
+    if (!profile_is_filtered(&run->request->filter))
+        profile_observe(profile, run, report);
 }

@@ -156,6 +156,9 @@ static void report_ranks(void *state, struct run *run UNUSED, struct report *rep
     };
     struct ranks *ranks = state;
     struct table *table = report_add_table(report, "ranks", "Ranks", columns, COUNT_OF(columns));
+    table_set_note(
+        table, "With more than %d ranks, the summary has the busiest, the idlest and the largest.",
+        RANKS_SHOWN);
     ARRAY_SORT(ranks->rows, compare_rows);
     const struct rank_row *busiest = ranks->rows.items, *idlest = busiest, *largest = busiest;
     ARRAY_FOR_EACH(row, ranks->rows) {

@@ -2,7 +2,11 @@
 
 #include "base/text.h"
 
+#include <ctype.h>
+#include <string.h>
+
 #define NOTE_LIMIT 1000
+#define LEAST_SECONDS_AT_STAKE 0.05
 
 void add_distinct(string_list *list, const char *pooled)
 {
@@ -58,8 +62,32 @@ const struct run_note *run_find_note(const struct run *run, const char *topic)
     return NULL;
 }
 
+bool run_is_worth_advice(const struct run *run, double seconds, double share)
+{
+    return seconds >= LEAST_SECONDS_AT_STAKE && seconds >= run->wall_seconds * share;
+}
+
 bool run_wants_table(const struct run *run, const char *name)
 {
-    return run->request->table ? equals(run->request->table, name)
-                               : run->request->every_table && !equals(name, "stacks");
+    static const char *const by_name_only[] = {"stacks",         "calltree",         "callers",
+                                               "rank_functions", "thread_functions", "other_io"};
+    if (run->request->table)
+        return equals(run->request->table, name);
+    for (size_t i = 0; i < COUNT_OF(by_name_only); i++)
+        if (equals(name, by_name_only[i]))
+            return false;
+    return run->request->every_table;
+}
+
+bool rank_list_has(const char *list, int32_t rank)
+{
+    for (char *at = (char *)list; isdigit((unsigned char)*at); at += 1 + strspn(at + 1, " ")) {
+        long first = strtol(at, &at, 10);
+        long last = at[0] == '-' && isdigit((unsigned char)at[1]) ? strtol(at + 1, &at, 10) : first;
+        if (rank >= first && rank <= last)
+            return true;
+        if (*at != ',' || last < first)
+            return rank < 0 && !*at && last >= first;
+    }
+    return false;
 }

@@ -30,6 +30,9 @@ struct run {
     size_t rank_count;
     bool has_ranks;
     double wall_seconds;
+    size_t host_count;
+    /* Set by the file topic, which reports before the profile: time in its calls on all threads. */
+    double io_seconds;
 };
 
 struct topic {
@@ -46,6 +49,8 @@ void run_add_header(struct run *run, const Rec__Header *header);
 void run_add_note(struct run *run, const Rec__Note *record);
 /* The first note on a topic, or NULL. */
 const struct run_note *run_find_note(const struct run *run, const char *topic);
+/* Whether this much wall time is that share of the run, and more than sampling noise. */
+bool run_is_worth_advice(const struct run *run, double seconds, double share);
 bool run_wants_table(const struct run *run, const char *name);
 
 /* Adds a pooled string unless it is there. */

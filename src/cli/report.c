@@ -12,6 +12,12 @@ enum {
     OPTION_TABLE,
     OPTION_FORMAT,
     OPTION_OUTPUT,
+    OPTION_RANK,
+    OPTION_FUNCTION,
+    OPTION_FROM,
+    OPTION_TO,
+    OPTION_THRESHOLD,
+    OPTION_LINES,
     OPTION_METRICS,
     OPTION_COUNT = OPTION_METRICS + METRIC_OPTION_COUNT
 };
@@ -20,6 +26,14 @@ static const struct option_spec options[OPTION_COUNT] = {
     [OPTION_TABLE] = {"table", 0, "NAME", "one table, with all of its rows"},
     [OPTION_FORMAT] = {"format", 0, "F", "text, json, csv or folded (default: text)"},
     [OPTION_OUTPUT] = {"output", 'o', "FILE", "write there instead of to standard output"},
+    [OPTION_RANK] = {"rank", 0, "LIST", "profile only these ranks, such as 0,4-7"},
+    [OPTION_FUNCTION] = {"function", 0, "TEXT",
+                         "profile only stacks through a function with this in its name"},
+    [OPTION_FROM] = {"from", 0, "SECONDS", "profile only from this time"},
+    [OPTION_TO] = {"to", 0, "SECONDS", "profile only up to this time"},
+    [OPTION_THRESHOLD] = {"threshold", 0, "PERCENT",
+                          "leave out smaller rows (default: 1 for a tree as text, else 0)"},
+    [OPTION_LINES] = {"lines", 0, NULL, "tell source lines apart in calltree and callers"},
     METRIC_OPTIONS(OPTION_METRICS),
 };
 
@@ -60,6 +74,25 @@ static int write_report(const struct renderer *renderer, const struct report *re
     return EXIT_FAILURE;
 }
 
+static bool read_filter(const struct option_values *values, bool as_text,
+                        struct profile_filter *filter)
+{
+    const char *table = values[OPTION_TABLE].last ?: "";
+    *filter = (struct profile_filter){
+        .ranks = values[OPTION_RANK].last,
+        .function = values[OPTION_FUNCTION].last,
+        .threshold = as_text && (equals(table, "calltree") || equals(table, "callers")),
+        .lines = values[OPTION_LINES].last};
+    if (!option_number(&values[OPTION_FROM], 0, 1e9, &filter->from) ||
+        !option_number(&values[OPTION_TO], filter->from + 1e-3, 1e9, &filter->to) ||
+        !option_number(&values[OPTION_THRESHOLD], 0, 100, &filter->threshold))
+        return false;
+    if (!filter->ranks || rank_list_has(filter->ranks, -1))
+        return true;
+    say("--rank must be a list such as 0,4-7, not \"%s\"", filter->ranks);
+    return false;
+}
+
 static int show(const char *folder, const struct renderer *renderer,
                 const struct option_values *values)
 {
@@ -67,6 +100,8 @@ static int show(const char *folder, const struct renderer *renderer,
                                        .table =
                                            values[OPTION_TABLE].last ?: renderer->default_table,
                                        .every_table = renderer->draws_every_table};
+    if (!read_filter(values, renderer == &text_renderer, &request.filter))
+        return EXIT_USAGE;
     if (renderer->only_default_table && !equals(request.table, renderer->default_table)) {
         say("--format %s shows only the table \"%s\"", renderer->name, renderer->default_table);
         return EXIT_USAGE;

@@ -95,7 +95,12 @@ static void draw(const struct report *report, const struct table *table, FILE *o
         draw_table(table, true, out);
     for (size_t i = 0; !table && i < report->tables.count; i++)
         draw_table(report->tables.items[i], i == 0, out);
-    fputs("},\n \"observations\": []}\n", out);
+    fputs("},\n \"observations\": [", out);
+    ARRAY_FOR_EACH(seen, report->observations)
+        print(out, seen == report->observations.items ? "\n  " : ",\n  ",
+              json_pack("{ss sf ss ss}", "name", seen->name, "seconds", seen->seconds, "evidence",
+                        seen->evidence, "advice", seen->advice));
+    fputs("]}\n", out);
 }
 
 const struct renderer json_renderer = {.name = "json", .draws_every_table = true, .draw = draw};

@@ -16,6 +16,12 @@ static void draw_summary(const struct report *report, FILE *out)
     ARRAY_FOR_EACH(warning, report->warnings)
         layout_paragraph(out, "  ! ", *warning);
 
+    fputs(report->observations.count ? "\nObservations\n" : "", out);
+    ARRAY_FOR_EACH(seen, report->observations) {
+        AUTO_FREE char *text = xasprintf("%s %s", seen->evidence, seen->advice);
+        layout_paragraph(out, "  * ", text);
+    }
+
     ARRAY_FOR_EACH(table, report->tables) {
         if ((*table)->in_summary) {
             fputs("\n", out);

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #define GAP 2
+#define INDENT_LIMIT 24
 #define NARROWEST_NAME 14
 #define ELLIPSIS ".."
 
@@ -82,8 +83,18 @@ static char *shortened(char *text, enum column_type type, int room)
     return xasprintf(ELLIPSIS "%s", text);
 }
 
-static char *cell_string(const struct column *column, const struct cell *cell)
+static char *cell_string(const struct table *table, const struct cell *row, size_t index)
 {
+    const struct column *column = &table->columns.items[index];
+    const struct cell *cell = &row[index];
+    if (cell->present && index > 0 && column[-1].type == COLUMN_DEPTH) {
+        /* A deep tree starts again from the left, and says how deep it is. */
+        AUTO_FREE char *name = unicode_printable(cell->text);
+        int depth = (int)cell[-1].number;
+        return depth < INDENT_LIMIT
+                   ? xasprintf("%*s%s", depth, "", name)
+                   : xasprintf("%*s(%d) %s", depth % INDENT_LIMIT, "", depth, name);
+    }
     if (!cell->present)
         return xstrdup(column_is_text(column) ? "" : "-");
     return column_is_text(column) ? unicode_printable(cell->text)
@@ -115,7 +126,7 @@ static int natural_width(const struct table *table, size_t index, bool featured_
     for (size_t row = 0; column->heading && row < table_row_count(table); row++) {
         const struct cell *cell = &table_row(table, row)[index];
         if (cell->present && (table->featured.items[row] || !featured_only)) {
-            AUTO_FREE char *text = cell_string(column, cell);
+            AUTO_FREE char *text = cell_string(table, table_row(table, row), index);
             width = MAX(width, MAX(unicode_width(text), 1));
         }
     }
@@ -156,7 +167,7 @@ static void draw_line(FILE *out, const struct table *table, const int *widths,
         if (!widths[i])
             continue;
         AUTO_FREE char *whole =
-            cells ? cell_string(column, &cells[i]) : heading_line(column, heading);
+            cells ? cell_string(table, cells, i) : heading_line(column, heading);
         AUTO_FREE char *text =
             column_is_text(column) ? shortened(whole, column->type, widths[i]) : TAKE(whole);
         int padding = MAX(widths[i] - unicode_width(text), 0),

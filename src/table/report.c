@@ -32,6 +32,7 @@ void report_free(struct report *report)
     ARRAY_FREE(report->command);
     ARRAY_FREE(report->summary);
     ARRAY_FREE(report->warnings);
+    ARRAY_FREE(report->observations);
     ARRAY_FREE(report->next_commands);
     pool_free(&report->strings);
 }
@@ -46,6 +47,14 @@ const char *report_string(struct report *report, const char *format, ...)
     va_end(arguments);
     AUTO_FREE char *valid = unicode_repair(text);
     return pool_keep(&report->strings, valid ?: text);
+}
+
+void report_observe(struct report *report, struct observation observation)
+{
+    struct observation *place = ARRAY_PUSH(report->observations, observation);
+    for (; place > report->observations.items && place[-1].seconds < observation.seconds; place--)
+        *place = place[-1];
+    *place = observation;
 }
 
 void report_add_metric(struct report *report, const struct job_metric *metric)

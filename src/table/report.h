@@ -29,6 +29,13 @@ struct summary_line {
     const char *label, *text;
 };
 
+/* Something that the job could do better. */
+struct observation {
+    const char *name;
+    double seconds; /* the wall time at stake */
+    const char *evidence, *advice;
+};
+
 typedef ARRAY(const char *) string_list;
 
 struct report {
@@ -39,6 +46,7 @@ struct report {
     bool complete;
     struct table *metrics;
     ARRAY(struct table *) tables;
+    ARRAY(struct observation) observations; /* the most at stake first */
     string_list next_commands;
     struct pool strings;
 };
@@ -52,6 +60,8 @@ const char *report_string(struct report *report, const char *format, ...) PRINTF
     ARRAY_PUSH((report)->summary, {label, report_string(report, __VA_ARGS__)})
 #define report_warn(report, ...) ARRAY_PUSH((report)->warnings, report_string(report, __VA_ARGS__))
 
+/* The strings must live as long as the report. */
+void report_observe(struct report *report, struct observation observation);
 void report_add_metric(struct report *report, const struct job_metric *metric);
 /* Its row, indexed by METRIC_VALUE and the like, or NULL. */
 const struct cell *report_find_metric(const struct report *report, const char *name);

@@ -6,10 +6,11 @@
 
 enum column_type {
     COLUMN_TEXT,
-    COLUMN_NAME, /* text that may be shortened at its end to fit */
-    COLUMN_PATH, /* text that may be shortened at its start */
-    COLUMN_FLAG, /* 1 or 0 */
-    COLUMN_ID,   /* an integer that is not a quantity */
+    COLUMN_NAME,  /* text that may be shortened at its end to fit */
+    COLUMN_PATH,  /* text that may be shortened at its start */
+    COLUMN_FLAG,  /* 1 or 0 */
+    COLUMN_DEPTH, /* in a tree; where rows are drawn as lines, it indents the next column */
+    COLUMN_ID,    /* an integer that is not a quantity */
     COLUMN_COUNT,
     COLUMN_BYTES,
     COLUMN_SECONDS,
