@@ -13,3 +13,15 @@ endfunction()
 file(GLOB preload CONFIGURE_DEPENDS preload/*.c ../channel/preloadable.c)
 file(GLOB timer CONFIGURE_DEPENDS timer/*.c)
 flopsight_agent(timer ${preload} ${timer})
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  file(GLOB exact CONFIGURE_DEPENDS exact/*.c ../channel/exact.c ../isa/x86_*.c)
+  flopsight_agent(exact ${preload} ${exact})
+  target_link_libraries(flopsight-exact PRIVATE ${ZYDIS})
+  # The engine runs amid the job's registers and with the job's FS. See exact/support.h.
+  target_compile_options(flopsight-exact PRIVATE
+    -mgeneral-regs-only -fno-stack-protector -fcf-protection=none -U_FORTIFY_SOURCE
+    -include ${CMAKE_CURRENT_SOURCE_DIR}/exact/hidden.h)
+  set_source_files_properties(exact/support.c PROPERTIES COMPILE_OPTIONS -ffreestanding)
+  target_link_options(flopsight-exact PRIVATE LINKER:-z,initfirst)
+endif()

@@ -19,6 +19,12 @@ static inline bool profile_is_filtered(const struct profile_filter *filter)
     return filter->ranks || filter->function || filter->from || filter->to;
 }
 
+/* Exact counts have neither stacks nor times to be filtered by. */
+static inline bool profile_filter_keeps_work(const struct profile_filter *filter)
+{
+    return !filter->function && !filter->from && !filter->to;
+}
+
 /* Whether a list such as "0,4-7" has the rank. With -1, whether the list is well formed. */
 bool rank_list_has(const char *list, int32_t rank);
 

@@ -23,6 +23,13 @@ void breakdown_add(struct breakdown *breakdown, uint32_t key, uint32_t actor, do
                 llround(fmin(seconds, LONGEST_TIME) * (double)SECOND));
 }
 
+struct breakdown_row *breakdown_row(struct breakdown *breakdown, uint32_t key)
+{
+    while (breakdown->rows.count <= key)
+        ARRAY_PUSH(breakdown->rows, {.key = (uint32_t)breakdown->rows.count});
+    return &breakdown->rows.items[key];
+}
+
 static int compare_entries(const void *a, const void *b)
 {
     return COMPARE(((const struct map_entry *)a)->key, ((const struct map_entry *)b)->key);
@@ -92,9 +99,7 @@ void breakdown_end_node(struct breakdown *breakdown, const struct actor *actors)
     struct cursor cursor = {entries.items, entries.items + entries.count, actors};
     while (cursor.next < cursor.end) {
         uint32_t key = (uint32_t)(cursor.next->key >> 32);
-        while (breakdown->rows.count <= key)
-            ARRAY_PUSH(breakdown->rows, {.key = (uint32_t)breakdown->rows.count});
-        fold_rank(&cursor, &breakdown->rows.items[key], actors[(uint32_t)cursor.next->key].rank);
+        fold_rank(&cursor, breakdown_row(breakdown, key), actors[(uint32_t)cursor.next->key].rank);
     }
     ARRAY_FREE(entries);
 }
@@ -102,13 +107,18 @@ void breakdown_end_node(struct breakdown *breakdown, const struct actor *actors)
 static int compare_rows(const void *left, const void *right)
 {
     const struct breakdown_row *a = left, *b = right;
-    return COMPARE(b->seconds, a->seconds) ?: COMPARE(a->key, b->key);
+    return COMPARE(b->seconds, a->seconds) ?: COMPARE(b->work.flops, a->work.flops) ?: COMPARE(b->work.instructions, a->work.instructions) ?: COMPARE(a->key, b->key);
+}
+
+static bool is_empty(const struct breakdown_row *row)
+{
+    return row->seconds <= 0 && row->work.instructions <= 0;
 }
 
 void breakdown_sort(struct breakdown *breakdown)
 {
     ARRAY_SORT(breakdown->rows, compare_rows);
-    while (breakdown->rows.count && breakdown->rows.items[breakdown->rows.count - 1].seconds <= 0)
+    while (breakdown->rows.count && is_empty(&breakdown->rows.items[breakdown->rows.count - 1]))
         breakdown->rows.count--;
 }
 

@@ -1,6 +1,7 @@
 /* Time by some key, such as a function, with how unevenly it fell on ranks and threads. */
 #pragma once
 
+#include "analysis/work.h"
 #include "base/array.h"
 #include "base/map.h"
 #include "table/table.h"
@@ -26,6 +27,7 @@ struct breakdown_row {
     bool threaded;
     struct imbalance threads;
     int32_t slowest_thread;
+    struct work work; /* if it was counted exactly */
 };
 
 struct breakdown {
@@ -37,8 +39,9 @@ struct breakdown {
 struct imbalance imbalance_of(double largest, double sum, size_t count);
 
 void breakdown_add(struct breakdown *breakdown, uint32_t key, uint32_t actor, double seconds);
+struct breakdown_row *breakdown_row(struct breakdown *breakdown, uint32_t key);
 /* The actors must be in order of rank, then process. */
 void breakdown_end_node(struct breakdown *breakdown, const struct actor *actors);
-/* Drops the keys that got no time, and puts the largest first. */
+/* Drops the keys that got neither time nor work, and puts the largest first. */
 void breakdown_sort(struct breakdown *breakdown);
 void breakdown_free(struct breakdown *breakdown);

@@ -195,11 +195,16 @@ static void summarize_flops(const struct run *run, struct report *report)
                         quantity_scaled(flops, "FLOP").text, precisions[i][1],
                         quantity_scaled(flops / run->wall_seconds, "FLOP/s").text);
     }
-    if (line.length)
+    if (run->counted_exactly)
+        report_summarize(report, "CPU FLOPs", "%s; %s; rates and times were taken under counting",
+                         text_string(&line), estimated ? "a lower bound" : "exact");
+    else if (line.length)
         report_summarize(report, "CPU FLOPs", "%s%s", line.bytes, estimated ? "; estimated" : "");
     else
         report_summarize(report, "CPU FLOPs", "not counted: %s",
                          reason ?: "no reason was recorded");
+    if (!line.length && !run_find_note(run, TOPIC_NOT_COUNTED))
+        report_summarize(report, "", "On x86-64, flopsight run --exact counts them without a PMU.");
 }
 
 void counters_report(void *state, struct run *run, struct report *report)

@@ -194,6 +194,7 @@ static bool load_record(void *context, const Rec__Record *record)
         load_profile_record(loader, record);
         load_series_record(loader, record);
         load_counter_record(loader, record);
+        load_work_record(loader, record);
     }
     return !loader->invalid;
 }

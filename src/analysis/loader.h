@@ -31,3 +31,4 @@ double loader_time(struct loader *loader, int64_t nanoseconds);
 void load_profile_record(struct loader *loader, const Rec__Record *record);
 void load_counter_record(struct loader *loader, const Rec__Record *record);
 void load_series_record(struct loader *loader, const Rec__Record *record);
+void load_work_record(struct loader *loader, const Rec__Record *any);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "analysis/node_counters.h"
+#include "analysis/node_work.h"
 #include "base/array.h"
 #include "base/pool.h"
 #include "record/format.h"
@@ -140,6 +141,7 @@ struct node {
     ARRAY(struct node_series) series;
     ARRAY(struct node_gpu) gpus;
     struct node_counters counters;
+    struct node_work work;
 };
 
 void node_free(struct node *node);

@@ -69,6 +69,34 @@ static void enter_frames(struct folding *folding, uint32_t location_index, uint3
     }
 }
 
+static bool is_selected(const struct profile_filter *filter, int32_t rank)
+{
+    return !filter->ranks || (rank != NO_RANK && rank_list_has(filter->ranks, rank));
+}
+
+/* Counted work has no stacks, so it goes to the function that did it, even inside MPI. */
+static void charge_work(struct folding *folding, const uint32_t *functions)
+{
+    struct profile *profile = folding->profile;
+    const struct node *node = folding->node;
+    ARRAY_FOR_EACH(place, node->work.places) {
+        if (!is_selected(folding->filter, place->rank))
+            continue;
+        uint32_t function = functions[place->function];
+        work_add(&breakdown_row(&profile->by_function, function)->work, &place->item);
+        work_add(&breakdown_row(&profile->by_group, profile->functions.items[function].group)->work,
+                 &place->item);
+        profile->flops += place->item.flops;
+        const struct node_location *source =
+            place->location == NO_INDEX ? NULL : &node->locations.items[place->location];
+        if (source && source->frame_count) {
+            uint32_t line =
+                profile_line_of(profile, function, &node->frames.items[source->first_frame]);
+            work_add(&breakdown_row(&profile->by_line, line)->work, &place->item);
+        }
+    }
+}
+
 /* A stack's parent comes before it, so one pass does. */
 static void find_charges(struct folding *folding, bool with_paths)
 {
@@ -79,6 +107,8 @@ static void find_charges(struct folding *folding, bool with_paths)
         functions[i] = profile_function_of(folding->profile,
                                            &node->modules.items[node->functions.items[i].module],
                                            &node->functions.items[i]);
+    if (profile_filter_keeps_work(folding->filter))
+        charge_work(folding, functions);
 
     for (size_t i = 0; i < node->stacks.count; i++) {
         const struct node_stack *stack = &node->stacks.items[i];
@@ -184,11 +214,6 @@ static void list_actors(struct folding *folding, size_t count)
         folding->actors[i] = listed[order[i]];
         folding->actor_numbers[order[i]] = i;
     }
-}
-
-static bool is_selected(const struct profile_filter *filter, int32_t rank)
-{
-    return !filter->ranks || (rank != NO_RANK && rank_list_has(filter->ranks, rank));
 }
 
 static void charge_function(struct folding *folding, uint32_t index, uint32_t actor, double seconds,

@@ -51,6 +51,7 @@ struct profile {
     double samples, lost_samples;
     double workers, system_seconds; /* threads that the ranks keep at work; time in the kernel */
     size_t selected_ranks;
+    double flops;     /* counted exactly */
     unsigned methods; /* a bit for each that was used */
 };
 

@@ -15,6 +15,7 @@
 #define NOTICEABLE_PERCENT 5.0
 /* Below this, too few samples fall for their absence to mean anything. */
 #define NOTICEABLE_SECONDS 0.05
+#define NOTICEABLE_FLOPS 1e5
 #define MOST_LABEL_COLUMNS 5
 
 static const struct column time_columns[] = {
@@ -81,6 +82,10 @@ static struct table *add_breakdown(const struct profile *profile, const struct r
 {
     struct table *table =
         report_add_table(report, kind->name, kind->title, time_columns, COUNT_OF(time_columns));
+    bool with_work = run->counted_exactly && profile_filter_keeps_work(&run->request->filter);
+    if (with_work)
+        work_add_columns(table, false);
+    size_t first_label = table->columns.count;
     for (const struct column *label = kind->labels; label->key; label++)
         table_add_column(table, *label);
     breakdown_sort(breakdown);
@@ -92,7 +97,7 @@ static struct table *add_breakdown(const struct profile *profile, const struct r
         struct imbalance ranks =
             imbalance_of(row->most_on_a_rank, row->ranked_seconds, ranks_in(profile, run));
         double percent = percent_of(row->seconds, profile->seconds);
-        struct cell cells[COUNT_OF(time_columns) + MOST_LABEL_COLUMNS] = {
+        struct cell cells[COUNT_OF(time_columns) + WORK_COLUMN_COUNT + MOST_LABEL_COLUMNS] = {
             cell_number(percent),
             cell_number(row->seconds / (double)ranks_in(profile, run)),
             cell_number(row->seconds),
@@ -106,11 +111,17 @@ static struct table *add_breakdown(const struct profile *profile, const struct r
         };
         if (percent < run->request->filter.threshold)
             break;
-        kind->label(profile, row->key, cells + COUNT_OF(time_columns));
+        if (with_work)
+            work_fill_cells(&row->work, cells + COUNT_OF(time_columns));
+        kind->label(profile, row->key, cells + first_label);
         size_t place = table_row_count(table);
         bool large = place < ROWS_SHOWN &&
                      (percent >= SMALLEST_SHOWN_PERCENT || (flat && place < ROWS_SHOWN / 2));
-        table_add_row(table, profile->samples > 0 && (large || row->most_on_a_rank >= hot), cells);
+        bool computes = percent_of(row->work.flops, profile->flops) >= NOTICEABLE_PERCENT &&
+                        profile->flops >= NOTICEABLE_FLOPS;
+        table_add_row(table,
+                      computes || (profile->samples > 0 && (large || row->most_on_a_rank >= hot)),
+                      cells);
     }
     return table;
 }

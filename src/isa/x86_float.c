@@ -2,7 +2,7 @@
 
 #include "isa/x86_float.h"
 
-#include "base/text.h"
+#include "base/macros.h"
 
 #include <string.h>
 
@@ -20,7 +20,7 @@ static const struct stem {
         {"fnmsub", OPERATION_FMA},       {"fcmadd", OPERATION_FMA},
         {"div", OPERATION_DIVIDE},       {"rcp", OPERATION_DIVIDE},
         {"sqrt", OPERATION_SQUARE_ROOT}, {"rsqrt", OPERATION_SQUARE_ROOT},
-        {"dp", OPERATION_DOT_PRODUCT},
+        {"dp", OPERATION_DOT_PRODUCT},   {"4f", OPERATION_FMA},
 },
   x87_stems[] = {
       {"fadd", OPERATION_ADD},    {"fiadd", OPERATION_ADD},     {"fsub", OPERATION_ADD},
@@ -32,7 +32,7 @@ static bool find_stem(const char *name, const struct stem *stems, size_t count,
                       enum float_operation *operation)
 {
     for (size_t i = 0; i < count; i++) {
-        if (starts_with(name, stems[i].text)) {
+        if (strncmp(name, stems[i].text, strlen(stems[i].text)) == 0) {
             *operation = stems[i].operation;
             return true;
         }
@@ -47,12 +47,13 @@ static bool describe_vector(const ZydisDecodedInstruction *instruction, const ch
     if (!find_stem(name, vector_stems, COUNT_OF(vector_stems), &described->operation))
         return false;
     const char *suffix = name + strlen(name) - 2;
-    if ((suffix[0] != 's' && suffix[0] != 'p') || !strchr("dsh", suffix[1]))
+    if ((suffix[0] != 's' && suffix[0] != 'p') ||
+        (suffix[1] != 'd' && suffix[1] != 's' && suffix[1] != 'h'))
         return false;
-    described->precision = strstr(name, "bf16") ? PRECISION_BF16
-                           : suffix[1] == 'd'   ? PRECISION_FP64
-                           : suffix[1] == 's'   ? PRECISION_FP32
-                                                : PRECISION_FP16;
+    described->precision = instruction->mnemonic == ZYDIS_MNEMONIC_VDPBF16PS ? PRECISION_BF16
+                           : suffix[1] == 'd'                                ? PRECISION_FP64
+                           : suffix[1] == 's'                                ? PRECISION_FP32
+                                                                             : PRECISION_FP16;
     described->width = suffix[0] == 's'                        ? WIDTH_SCALAR
                        : instruction->avx.vector_length == 512 ? WIDTH_512
                        : instruction->avx.vector_length == 256 ? WIDTH_256

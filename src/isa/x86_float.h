@@ -1,19 +1,10 @@
 /* Which x86-64 instructions are floating-point arithmetic, and on what. */
 #pragma once
 
-#include "isa/classify.h"
+#include "isa/tally.h"
 
 #include <Zydis/Zydis.h>
 #include <stdbool.h>
-
-enum float_operation {
-    OPERATION_ADD,
-    OPERATION_MULTIPLY,
-    OPERATION_FMA,
-    OPERATION_DIVIDE,
-    OPERATION_SQUARE_ROOT,
-    OPERATION_DOT_PRODUCT,
-};
 
 struct float_instruction {
     enum float_operation operation;

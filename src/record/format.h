@@ -19,7 +19,8 @@
 #define TOPIC_SAMPLER "sampler"
 #define TOPIC_NOT_SAMPLED "not-sampled"
 #define TOPIC_COUNTERS "counters"
-#define TOPIC_NO_GPU "no-gpu" /* as expected, unlike the next */
+#define TOPIC_NOT_COUNTED "not-counted" /* by --exact */
+#define TOPIC_NO_GPU "no-gpu"           /* as expected, unlike the next */
 #define TOPIC_GPU "gpu"
 #define TOPIC_GPU_ENERGY "gpu.energy"
 #define TOPIC_GPU_ACTIVITY "gpu.activity"

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "host/cpu.h"
 #include "record/folder.h"
+#include "source/code/code.h"
 
 #include <sys/wait.h>
 
@@ -50,7 +51,8 @@ int recording_open(struct recording *recording, const struct run_request *reques
     int64_t now = clock_now();
     struct record_writer *writer = record_writer_new(file, path, now);
     *recording = (struct recording){
-        .context = {&request->sources, writer, &recording->processes, now, waiter},
+        .context = {&request->sources, writer, &recording->processes, now, waiter,
+                    code_new(writer)},
         .processes = {.writer = writer},
         .next_tick = now + (request->sources.interval_ns ?: SHORTEST_INTERVAL),
         .next_flush = NEVER,
@@ -158,6 +160,7 @@ static void flush(struct recording *recording, int64_t now)
 {
     process_table_sweep(&recording->processes, now);
     CALL_SOURCES(recording, flush, now);
+    code_sweep(recording->context.code);
     write_out(recording);
     recording->next_flush = now + FLUSH_INTERVAL;
 }
@@ -196,6 +199,7 @@ void recording_close(struct recording *recording)
     tick(recording, now);
     flush(recording, now);
     CALL_SOURCES(recording, close);
+    code_finish(TAKE(recording->context.code));
     Rec__End end = REC__END__INIT;
     end.time = record_time(recording->context.writer, now);
     record_write(recording->context.writer, &end.base);

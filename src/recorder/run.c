@@ -232,8 +232,8 @@ int run_job(const struct run_request *request, char **report)
 
     wrapper.hello.job = job.pid;
     wrapper.hello.rank = wrapper.identity.rank;
-    wrapper.view =
-        (struct job_view){&request->sources, job.pid, request->command[0], clock_now(), {0}};
+    wrapper.view = (struct job_view){&request->sources, job.pid, request->command[0],
+                                     clock_now(),       {0},     request->notify};
     join_recorder(&wrapper);
     if (wrapper.identity.folder)
         ARRAY_PUSH(wrapper.view.environment, run_identity_entry(&wrapper.identity));

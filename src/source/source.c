@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "source/energy/energy.h"
+#include "source/exact/exact.h"
 #include "source/job_counters/job_counters.h"
 #include "source/nvml/nvml.h"
 #include "source/sampler/sampler.h"
@@ -12,8 +13,11 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
+/* The sampler needs to know the code caches before it meets an address in one. */
 const struct source_ops *const all_sources[] = {
-    &sampler_source, &job_counters_source, &usage_source, &energy_source, &nvml_source, NULL};
+    &exact_source, &sampler_source, &job_counters_source,
+    &usage_source, &energy_source,  &nvml_source,
+    NULL};
 _Static_assert(COUNT_OF(all_sources) <= SOURCE_LIMIT, "raise SOURCE_LIMIT");
 
 bool handover_get(const struct handover *handover, void *structure, size_t size)

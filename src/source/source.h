@@ -29,7 +29,8 @@ struct source_context {
     struct record_writer *writer;
     struct process_table *processes;
     int64_t started;
-    int waiter; /* an epoll descriptor */
+    int waiter;        /* an epoll descriptor */
+    struct code *code; /* the names of addresses, which all sources share */
 };
 
 /* Has `drain` called whenever the descriptor is readable. */
@@ -41,7 +42,8 @@ struct job_view {
     pid_t pid;
     const char *program;
     int64_t started;
-    ARRAY(char *) environment; /* NAME=value entries to set */
+    ARRAY(char *) environment;           /* NAME=value entries to set */
+    void (*notify)(const char *message); /* tells the user */
 };
 
 /* Adds one of our agents to the job's LD_PRELOAD, and tells it where its memory is. */

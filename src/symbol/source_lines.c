@@ -154,14 +154,19 @@ static void search_unit(struct search *search, Dwarf_CU *unit, Dwarf_Die *root,
     ARRAY_FREE(own);
 }
 
+bool source_lines_in(const struct binary *binary)
+{
+    GElf_Shdr header;
+    return binary_find_section(binary, ".debug_line", &header) ||
+           binary_find_section(binary, ".zdebug_line", &header);
+}
+
 void source_lines_resolve(const struct binary *binary, bool use_debug_file,
                           struct source_query *queries, size_t count, source_visitor *visit,
                           void *context)
 {
-    GElf_Shdr header;
     struct binary *debug = NULL;
-    if (count && !binary_find_section(binary, ".debug_line", &header) &&
-        !binary_find_section(binary, ".zdebug_line", &header))
+    if (count && !source_lines_in(binary))
         binary = debug = use_debug_file ? debug_file_open(binary) : NULL;
     Dwarf *dwarf = count && binary ? dwarf_begin_elf(binary->elf, DWARF_C_READ, NULL) : NULL;
     if (dwarf) {

@@ -22,3 +22,6 @@ typedef void source_visitor(void *context, uint32_t tag, const struct source_fra
 void source_lines_resolve(const struct binary *binary, bool use_debug_file,
                           struct source_query *queries, size_t count, source_visitor *visit,
                           void *context);
+
+/* Whether the binary has line information of its own. */
+bool source_lines_in(const struct binary *binary);

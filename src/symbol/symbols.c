@@ -114,6 +114,11 @@ void symbols_trim(const struct symbols *symbols)
     binary_trim(symbols->debug ?: symbols->binary);
 }
 
+bool symbols_have_debug_file(const struct symbols *symbols)
+{
+    return symbols->debug;
+}
+
 /* Among aliases, the name that a programmer would have written. Lower is better. */
 static size_t obscurity(const GElf_Sym *symbol, const char *name)
 {

@@ -9,6 +9,7 @@ struct symbols;
 struct symbols *symbols_load(const struct binary *binary);
 void symbols_free(struct symbols *symbols);
 void symbols_trim(const struct symbols *symbols);
+bool symbols_have_debug_file(const struct symbols *symbols);
 
 /* Gives the name and start of the symbol that covers the address, or NULL: never a symbol that
  * merely comes before it. */

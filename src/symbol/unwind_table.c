@@ -132,7 +132,8 @@ bool unwind_table_rule(Dwarf_CFI *table, uint64_t address, struct unwind_rule *r
     return true;
 }
 
-bool unwind_table_function_start(const struct binary *binary, uint64_t address, uint64_t *start)
+bool unwind_table_function(const struct binary *binary, uint64_t address, uint64_t *start,
+                           uint64_t *end)
 {
     /* The one layout that linkers write: pairs of 32-bit offsets from the header, sorted. */
     static const uint8_t usual[] = {1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4,
@@ -148,16 +149,29 @@ bool unwind_table_function_start(const struct binary *binary, uint64_t address, 
     uint32_t listed;
     memcpy(&listed, header + HEADER_SIZE - sizeof listed, sizeof listed);
     size_t low = 0, high = MIN(listed, (segment.p_filesz - HEADER_SIZE) / ENTRY_SIZE);
+    int32_t offsets[2], found[2] = {0}; /* of a function and of its entry */
     while (low < high) {
         size_t middle = (low + high) / 2;
-        int32_t offset;
-        memcpy(&offset, header + HEADER_SIZE + middle * ENTRY_SIZE, sizeof offset);
-        if (segment.p_vaddr + offset <= address) {
-            *start = segment.p_vaddr + offset;
+        memcpy(offsets, header + HEADER_SIZE + middle * ENTRY_SIZE, sizeof offsets);
+        if (segment.p_vaddr + offsets[0] <= address) {
+            memcpy(found, offsets, sizeof found);
             low = middle + 1;
         } else {
             high = middle;
         }
     }
-    return low > 0;
+    struct {
+        uint32_t length, common_part;
+        int32_t start;
+        uint32_t size;
+    } entry;
+    size_t size = 0;
+    const uint8_t *bytes = low ? binary_bytes_at(binary, segment.p_vaddr + found[1], &size) : NULL;
+    if (!bytes || size < sizeof entry)
+        return false;
+    memcpy(&entry, bytes, sizeof entry);
+    *start = segment.p_vaddr + found[0];
+    *end = *start + entry.size;
+    /* If the entry gives another start, its fields are not the usual 32 bits wide. */
+    return found[1] + ENTRY_SIZE + (int64_t)entry.start == found[0] && address < *end;
 }

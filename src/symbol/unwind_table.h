@@ -9,6 +9,6 @@
 /* False if the table has no rule that we can follow for the address. */
 bool unwind_table_rule(Dwarf_CFI *table, uint64_t address, struct unwind_rule *rule);
 
-/* The start of the last function that the table lists at or before the address. Stripping keeps
- * this list. */
-bool unwind_table_function_start(const struct binary *binary, uint64_t address, uint64_t *start);
+/* The bounds of the function that the table lists around the address. Stripping keeps this list. */
+bool unwind_table_function(const struct binary *binary, uint64_t address, uint64_t *start,
+                           uint64_t *end);

@@ -44,3 +44,7 @@ target_compile_options(names_fortran PRIVATE -O1 -g -fno-inline -Wall -Wextra -W
 pkg_check_modules(OPEN_MPI REQUIRED IMPORTED_TARGET ompi-c)
 test_job(mpi_wait mpi_wait.c)
 target_link_libraries(mpi_wait PRIVATE PkgConfig::OPEN_MPI)
+
+if(TARGET flopsight-exact)
+  add_subdirectory(exact)
+endif()

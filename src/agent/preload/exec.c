@@ -229,7 +229,7 @@ static char *append_quoted(char *end, const char *word)
 
 static const char *through_second_shell(const char *command, char *room)
 {
-    char *end = stpcpy(room, "export LD_PRELOAD=\"${LD_PRELOAD+$LD_PRELOAD:}\"");
+    char *end = stpcpy(room, SECOND_SHELL_PREFIX);
     end = stpcpy(append_quoted(end, preload_paths.library), " ");
     end = append_quoted(stpcpy(stpcpy(end, agent_variable), "="), preload_paths.memory);
     end = append_quoted(stpcpy(end, "; exec " SHELL " -c -- "), command);

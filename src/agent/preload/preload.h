@@ -25,6 +25,8 @@ struct preload_paths {
 extern struct preload_paths preload_paths;
 
 void exec_wrappers_start(void);
+/* How a command begins whose shell only starts a second one that has the agent. */
+#define SECOND_SHELL_PREFIX "export LD_PRELOAD=\"${LD_PRELOAD+$LD_PRELOAD:}\""
 
 /* The environment's entry for a variable, or NULL. The job may have replaced getenv(). */
 char **environment_find(char *const *environment, const char *name);

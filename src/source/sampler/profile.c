@@ -2,9 +2,9 @@
 
 #include "base/file.h"
 #include "base/hash.h"
-#include "source/sampler/code.h"
+#include "source/code/code.h"
+#include "source/code/space.h"
 #include "source/sampler/schedule.h"
-#include "source/sampler/space.h"
 
 #include <string.h>
 
@@ -23,7 +23,7 @@ struct sampled_process {
 
 struct profile {
     const struct source_context *context;
-    struct code code;
+    struct code *code;
     struct map processes; /* by pid */
     struct map stack_numbers;
     uint32_t stack_count, thread_count;
@@ -38,7 +38,7 @@ struct profile *profile_new(const struct source_context *context)
 {
     struct profile *profile = NEW(struct profile);
     profile->context = context;
-    profile->code.writer = context->writer;
+    profile->code = context->code;
     return profile;
 }
 
@@ -65,7 +65,7 @@ static struct sampled_process *state_of(struct profile *profile, const struct pr
 
 void profile_begin_round(struct profile *profile)
 {
-    profile->code.round++;
+    profile->code->round++;
 }
 
 void profile_forked(struct profile *profile, const struct process *child)
@@ -87,7 +87,7 @@ void profile_unmap_all(struct profile *profile, const struct process *process)
 void profile_map(struct profile *profile, const struct process *process, uint64_t start,
                  uint64_t size, uint64_t offset, const struct mapped_file *file)
 {
-    struct module *module = modules_find(&profile->code.modules, process->pid, file);
+    struct module *module = modules_find(&profile->code->modules, process->pid, file);
     space_map(&state_of(profile, process)->space,
               (struct mapping){start, start + size, offset, module});
 }
@@ -97,7 +97,7 @@ static uint32_t special_location(struct profile *profile, Rec__Module__Kind kind
     const char *name = kind == REC__MODULE__KIND__SYSTEM      ? "[system]"
                        : kind == REC__MODULE__KIND__TRUNCATED ? "[truncated]"
                                                               : "[unknown]";
-    return code_locate(&profile->code, modules_special(&profile->code.modules, name, kind), 0)
+    return code_locate(profile->code, modules_special(&profile->code->modules, name, kind), 0)
         .number;
 }
 
@@ -106,35 +106,37 @@ static const struct mapping *find_mapping(struct profile *profile, struct sample
                                           pid_t pid, uint64_t address, bool certain)
 {
     const struct mapping *mapping = space_find(&sampled->space, address);
-    if (mapping || !certain || sampled->filled_round == profile->code.round)
+    if (mapping || !certain || sampled->filled_round == profile->code->round)
         return mapping;
-    sampled->filled_round = profile->code.round;
-    space_fill_from_proc(&sampled->space, pid, &profile->code.modules);
+    sampled->filled_round = profile->code->round;
+    space_fill_from_proc(&sampled->space, pid, &profile->code->modules);
     return space_find(&sampled->space, address);
 }
 
 /* Lists the locations, innermost first, and gives their number. */
-static size_t unwind(struct profile *profile, struct sampled_process *sampled, pid_t pid,
-                     const struct raw_sample *sample, uint32_t frames[DEPTH_LIMIT])
+static size_t unwind(struct profile *profile, struct sampled_process *sampled,
+                     const struct process *process, const struct raw_sample *sample,
+                     uint32_t frames[DEPTH_LIMIT])
 {
     size_t depth = 0;
     if (sample->in_kernel)
         frames[depth++] = special_location(profile, REC__MODULE__KIND__SYSTEM);
     struct registers registers = sample->registers;
+    code_cache_to_native(&profile->code->caches, process, sample->time, &registers);
     enum unwind_kind previous = UNWIND_SIGNAL;
     enum unwind_result result = UNWIND_STEPPED;
     while (result == UNWIND_STEPPED && depth < DEPTH_LIMIT - 1) {
         /* A return address may already belong to the next line or function. */
         uint64_t address = registers.values[REGISTER_PC] - (previous != UNWIND_SIGNAL);
         const struct mapping *mapping =
-            find_mapping(profile, sampled, pid, address, previous != UNWIND_GUESS);
+            find_mapping(profile, sampled, process->pid, address, previous != UNWIND_GUESS);
         if (!mapping) {
             result = UNWIND_FAILED;
             break;
         }
         mapping->module->leaf_samples += depth == 0;
-        struct location location = code_locate(&profile->code, mapping->module,
-                                               address - mapping->start + mapping->offset);
+        struct location location =
+            code_locate(profile->code, mapping->module, address - mapping->start + mapping->offset);
         frames[depth++] = location.number;
         previous = location.rule->kind;
         result = unwind_step(location.rule, &sample->stack, &registers);
@@ -187,7 +189,7 @@ static uint32_t thread_id(struct profile *profile, struct sampled_process *sampl
 
 static void write_pending(struct profile *profile)
 {
-    code_write_locations(&profile->code);
+    code_write_locations(profile->code);
     if (profile->locations.count) {
         Rec__Stacks record = REC__STACKS__INIT;
         RECORD_LIST(record, parent_distances, profile->parent_distances);
@@ -218,7 +220,7 @@ void profile_sample(struct profile *profile, struct process *process,
         return;
     struct sampled_process *sampled = state_of(profile, process);
     uint32_t frames[DEPTH_LIMIT];
-    size_t depth = unwind(profile, sampled, process->pid, sample, frames);
+    size_t depth = unwind(profile, sampled, process, sample, frames);
 
     if (!profile->stacks.count) {
         profile->last_time_ms = time / MILLISECOND;
@@ -257,13 +259,11 @@ void profile_flush(struct profile *profile)
     }
     map_free(&profile->processes);
     profile->processes = kept;
-    code_sweep(&profile->code);
 }
 
 void profile_finish(struct profile *profile)
 {
     write_pending(profile);
-    code_finish(&profile->code);
     MAP_FOR_EACH(entry, &profile->processes)
         sampled_process_free((struct sampled_process *)entry->value);
     map_free(&profile->processes);

@@ -2,7 +2,7 @@
  * it, each in order of time. No byte of a stack goes further than this. */
 #pragma once
 
-#include "source/sampler/module.h"
+#include "source/code/module.h"
 #include "source/source.h"
 #include "symbol/unwind.h"
 
@@ -17,7 +17,7 @@ struct raw_sample {
 struct profile;
 
 struct profile *profile_new(const struct source_context *context);
-/* Writes what is left, source lines too, then frees. */
+/* Writes what is left, then frees. */
 void profile_finish(struct profile *profile);
 
 /* Starts a batch of events. What is known of files and of /proc holds within one. */

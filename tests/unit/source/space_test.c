@@ -1,7 +1,7 @@
 #include "unit.h"
 
+#include "source/code/space.h"
 #include "source/sampler/schedule.h"
-#include "source/sampler/space.h"
 
 TEST(later_mappings_cover_earlier_ones)
 {

@@ -1,7 +1,7 @@
 /* Where each module lies in one process. */
 #pragma once
 
-#include "source/sampler/module.h"
+#include "source/code/module.h"
 
 struct mapping {
     uint64_t start, end, offset;

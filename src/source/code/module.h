@@ -17,6 +17,8 @@ struct mapped_file {
     uint64_t inode;
 };
 
+enum line_source { LINES_UNKNOWN, LINES_NOWHERE, LINES_IN_BINARY, LINES_IN_DEBUG_FILE };
+
 struct module {
     char *path;
     Rec__Module__Kind kind;
@@ -27,11 +29,13 @@ struct module {
     Dwarf_CFI *unwind_table;
     uint64_t checked_round;
     bool in_use, touched;
+    enum line_source line_source;
 
     /* Kept by code.c. */
     uint32_t number;
     uint64_t leaf_samples;
-    struct map functions, locations;
+    bool has_counted_work; /* enough to be worth a debug file */
+    struct map functions, functions_by_entry, locations, line_locations;
     ARRAY(struct source_query) unresolved;
 };
 
@@ -52,5 +56,6 @@ void modules_free(struct modules *modules);
 /* Makes the binary, its symbols and its unwind table safe to read, if they can be. The file is
  * looked at once in each round. */
 bool module_prepare(struct module *module, uint64_t round);
+enum line_source module_line_source(struct module *module, uint64_t round);
 bool module_still_at_path(const struct module *module);
 void module_let_go(struct module *module);

@@ -1,4 +1,4 @@
-#include "source/sampler/space.h"
+#include "source/code/space.h"
 
 #include "base/file.h"
 

@@ -1,4 +1,4 @@
-#include "source/sampler/code.h"
+#include "source/code/code.h"
 
 #include "base/hash.h"
 #include "base/pool.h"
@@ -66,40 +66,108 @@ static instruction_class class_before(const struct binary *binary, uint64_t func
     return bytes && size >= wanted ? classify_last_instruction(bytes, wanted) : INSTRUCTION_UNKNOWN;
 }
 
+struct place {
+    bool in_binary;
+    uint64_t address, function_start;
+    uint32_t function;
+};
+
+static struct place find_place(struct code *code, struct module *module, uint64_t offset)
+{
+    struct place place = {.address = offset};
+    const char *symbol = NULL;
+    uint64_t end;
+    place.in_binary = module_prepare(module, code->round) &&
+                      binary_address_of(module->binary, offset, &place.address);
+    if (place.in_binary)
+        symbol = symbols_find(module->symbols, place.address, &place.function_start);
+    if (!symbol && !(place.in_binary && unwind_table_function(module->binary, place.address,
+                                                              &place.function_start, &end)))
+        place.function_start = place.address / NAMELESS_BLOCK * NAMELESS_BLOCK;
+    place.function = function_number(code, module, place.function_start, symbol);
+    return place;
+}
+
+static uint32_t add_location(struct code *code, struct module *module, const struct place *place,
+                             instruction_class class)
+{
+    if (place->in_binary)
+        ARRAY_PUSH(module->unresolved, {place->address, code->location_count + 1});
+    ARRAY_PUSH(code->functions, place->function);
+    ARRAY_PUSH(code->offsets, place->address - place->function_start);
+    ARRAY_PUSH(code->classes, class);
+    return ++code->location_count;
+}
+
 /* Gives the rule's index and the location's number as a pair. */
 static uint64_t describe(struct code *code, struct module *module, uint64_t offset)
 {
-    uint64_t address = offset, start = offset / NAMELESS_BLOCK * NAMELESS_BLOCK;
+    struct place place = find_place(code, module, offset);
     struct unwind_rule rule;
-    bool has_rule = false;
-    const char *symbol = NULL;
-    instruction_class class = INSTRUCTION_UNKNOWN;
-    if (module_prepare(module, code->round) &&
-        binary_address_of(module->binary, offset, &address)) {
-        has_rule = unwind_table_rule(module->unwind_table, address, &rule);
-        symbol = symbols_find(module->symbols, address, &start);
-        if (!symbol && !(has_rule && unwind_table_function_start(module->binary, address, &start)))
-            start = address / NAMELESS_BLOCK * NAMELESS_BLOCK;
-        class = class_before(module->binary, start, address);
-        ARRAY_PUSH(module->unresolved, {address, code->location_count + 1});
-    }
-    ARRAY_PUSH(code->functions, function_number(code, module, start, symbol));
-    ARRAY_PUSH(code->offsets, address - start);
-    ARRAY_PUSH(code->classes, class);
+    bool has_rule =
+        place.in_binary && unwind_table_rule(module->unwind_table, place.address, &rule);
+    instruction_class class =
+        place.in_binary ? class_before(module->binary, place.function_start, place.address)
+                        : INSTRUCTION_UNKNOWN;
     if (++code->cached % LOCATIONS_BETWEEN_TRIMS == 0)
         modules_trim(&code->modules);
     return map_pair(rule_index(code, has_rule ? &rule : &unwind_frame_pointer_rule),
-                    ++code->location_count);
+                    add_location(code, module, &place, class));
+}
+
+static bool is_file(const struct module *module)
+{
+    return module->kind == REC__MODULE__KIND__LIBRARY || module->kind == REC__MODULE__KIND__PROGRAM;
+}
+
+struct code *code_new(struct record_writer *writer)
+{
+    struct code *code = NEW(struct code);
+    code->writer = writer;
+    return code;
 }
 
 struct location code_locate(struct code *code, struct module *module, uint64_t file_offset)
 {
-    if (module->kind != REC__MODULE__KIND__LIBRARY && module->kind != REC__MODULE__KIND__PROGRAM)
+    if (!is_file(module))
         file_offset = 0;
     uint64_t known = map_get(&module->locations, file_offset);
     if (!known)
         map_put(&module->locations, file_offset, known = describe(code, module, file_offset));
     return (struct location){(uint32_t)known, &code->rules.items[known >> 32]};
+}
+
+uint32_t code_function_at(struct code *code, struct module *module, uint64_t file_offset,
+                          uint64_t *same_until)
+{
+    uint64_t address, start, end, unused;
+    *same_until = is_file(module) ? file_offset + 1 : UINT64_MAX;
+    if (!module_prepare(module, code->round) ||
+        !binary_address_of(module->binary, file_offset, &address) ||
+        !unwind_table_function(module->binary, address, &start, &end))
+        return find_place(code, module, is_file(module) ? file_offset : 0).function;
+
+    /* An entry of the unwind table is one function, unless assembly has several symbols in it. */
+    uint32_t function = (uint32_t)map_get(&module->functions_by_entry, start);
+    if (!function) {
+        function = find_place(code, module, file_offset).function;
+        if (symbols_find(module->symbols, start, &unused) !=
+            symbols_find(module->symbols, end - 1, &unused))
+            return function;
+        map_put(&module->functions_by_entry, start, function);
+    }
+    *same_until = file_offset + (end - address);
+    return function;
+}
+
+uint32_t code_line_location(struct code *code, struct module *module, uint64_t file_offset)
+{
+    if (!map_get(&module->line_locations, file_offset)) {
+        struct place place = find_place(code, module, file_offset);
+        map_put(&module->line_locations, file_offset,
+                add_location(code, module, &place, INSTRUCTION_UNKNOWN));
+    }
+    return (uint32_t)map_get(&module->line_locations, file_offset);
 }
 
 void code_write_locations(struct code *code)
@@ -136,6 +204,7 @@ static void write_source_lines(struct code *code, struct module *module)
 {
     struct line_lists lists = {.code = code};
     bool worth_debug_file = module->kind == REC__MODULE__KIND__PROGRAM ||
+                            module->has_counted_work ||
                             module->leaf_samples >= SAMPLES_WORTH_A_DEBUG_FILE;
     if (module->unresolved.count && module_prepare(module, ++code->round))
         source_lines_resolve(module->binary, worth_debug_file, module->unresolved.items,
@@ -202,4 +271,6 @@ void code_finish(struct code *code)
     ARRAY_FREE(code->functions);
     ARRAY_FREE(code->classes);
     ARRAY_FREE(code->offsets);
+    ARRAY_FREE(code->caches.all);
+    free(code);
 }

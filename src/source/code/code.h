@@ -1,14 +1,16 @@
-/* Numbers each address that a sample reaches, and writes its module, function and source line.
- * Names are taken at first sight, so they hold whatever becomes of the file. */
+/* Numbers each address that a sample or a count reaches, and writes its module, function and source
+ * line. Names are taken at first sight, so they hold whatever becomes of the file. */
 #pragma once
 
 #include "record/writer.h"
-#include "source/sampler/module.h"
+#include "source/code/code_cache.h"
+#include "source/code/module.h"
 #include "symbol/unwind.h"
 
 struct code {
     struct record_writer *writer;
     struct modules modules;
+    struct code_caches caches;
     uint64_t round;
     ARRAY(struct unwind_rule) rules;
     struct map rule_numbers;
@@ -24,7 +26,14 @@ struct location {
     const struct unwind_rule *rule; /* valid until the next call */
 };
 
+struct code *code_new(struct record_writer *writer);
+
 struct location code_locate(struct code *code, struct module *module, uint64_t file_offset);
+/* Counts reach far more addresses than samples do, so these two find out less about each. The
+ * first also gives an offset up to which the function stays the same. */
+uint32_t code_function_at(struct code *code, struct module *module, uint64_t file_offset,
+                          uint64_t *same_until);
+uint32_t code_line_location(struct code *code, struct module *module, uint64_t file_offset);
 void code_write_locations(struct code *code);
 /* Lets go of the modules that were not marked in use since the last call, and clears the marks. */
 void code_sweep(struct code *code);

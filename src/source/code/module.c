@@ -1,4 +1,4 @@
-#include "source/sampler/module.h"
+#include "source/code/module.h"
 
 #include "base/file.h"
 #include "base/hash.h"
@@ -142,6 +142,16 @@ bool module_prepare(struct module *module, uint64_t round)
     return module->binary;
 }
 
+enum line_source module_line_source(struct module *module, uint64_t round)
+{
+    if (module->line_source == LINES_UNKNOWN)
+        module->line_source = !module_prepare(module, round)             ? LINES_NOWHERE
+                              : source_lines_in(module->binary)          ? LINES_IN_BINARY
+                              : symbols_have_debug_file(module->symbols) ? LINES_IN_DEBUG_FILE
+                                                                         : LINES_NOWHERE;
+    return module->line_source;
+}
+
 static int64_t resident_file_pages(void)
 {
     AUTO_TEXT struct text sizes = {0};
@@ -174,7 +184,9 @@ static void module_free(struct module *module)
 {
     module_let_go(module);
     map_free(&module->functions);
+    map_free(&module->functions_by_entry);
     map_free(&module->locations);
+    map_free(&module->line_locations);
     ARRAY_FREE(module->unresolved);
     free(module->path);
     free(module);

@@ -1,0 +1,11 @@
+/* The system calls that change what the engine relies on. */
+#pragma once
+
+#include "agent/exact/thread.h"
+
+#define SYSTEM_CALL_LENGTH 2
+
+void system_calls_start(void);
+/* Sets `resume` to the syscall instruction in the cache, or makes the call and sets it past that.
+ */
+void system_call(struct thread *thread, uint64_t instruction);

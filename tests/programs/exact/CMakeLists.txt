@@ -1,0 +1,18 @@
+# Jobs for the tests of --exact.
+find_package(OpenMP REQUIRED COMPONENTS C)
+pkg_check_modules(OPENBLAS REQUIRED IMPORTED_TARGET openblas)
+
+test_job(exact_kernels kernels.c)
+test_job(exact_random random.c random_code.c)
+target_link_libraries(exact_random PRIVATE ${ZYDIS})
+test_job(exact_signals signals.c)
+test_job(exact_life life.c)
+target_link_libraries(exact_life PRIVATE OpenMP::OpenMP_C)
+test_job(exact_same_path same_path.c)
+test_job(exact_dgemm dgemm.c)
+target_link_libraries(exact_dgemm PRIVATE PkgConfig::OPENBLAS)
+test_job(exact_mpi mpi.c)
+target_link_libraries(exact_mpi PRIVATE PkgConfig::OPEN_MPI)
+test_library(exact_early early.c)
+add_executable(exact_throw throw.cpp)
+target_compile_options(exact_throw PRIVATE -O2 -g -Wall -Wextra)
