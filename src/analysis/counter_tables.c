@@ -78,10 +78,7 @@ static void add_other_kind(const struct node_kind *first, struct value *totals,
                 "the nodes differ in their CPUs or counters; rank_counters has each rank's");
             continue;
         }
-        struct value sum = values[match].status > totals[i].status ? values[match] : totals[i];
-        sum.number = totals[i].number + values[match].number;
-        sum.coverage = fmin(totals[i].coverage, values[match].coverage);
-        totals[i] = sum;
+        totals[i] = value_add(totals[i], values[match]);
     }
 }
 

@@ -26,11 +26,12 @@ struct gpu_row {
     const char *host;
     struct node_gpu gpu;
     double until, seconds, memory_peak, energy;
-    struct mean clock, busy[ACTIVITY_COUNT];
+    struct mean clock, load, busy[ACTIVITY_COUNT];
 };
 
 struct gpus {
     ARRAY(struct gpu_row) rows;
+    bool has_nvidia, has_amd, energy_from_power;
 };
 
 static void add_to_mean(struct mean *mean, const struct column_summary *column)
@@ -59,6 +60,7 @@ static void add_series(struct gpu_row *row, const struct node *node,
     row->seconds += series->time - series->first_time;
     row->until = series->time;
     add_to_mean(&row->clock, node_series_column(node, series, "clock_mhz"));
+    add_to_mean(&row->load, node_series_column(node, series, "busy_percent"));
     for (size_t i = 0; i < ACTIVITY_COUNT; i++)
         add_to_mean(&row->busy[i], node_series_column(node, series, activities[i].column));
 }
@@ -72,6 +74,9 @@ static void add_node(void *state, struct run *run UNUSED, struct node *node)
         if (layout->scope != REC__LAYOUT__SCOPE__GPU || !equals(layout->name, LAYOUT_GPU))
             continue;
         const struct node_gpu *gpu = &node->gpus.items[series->owner];
+        gpus->has_nvidia |= !gpu->amd;
+        gpus->has_amd |= gpu->amd;
+        gpus->energy_from_power |= gpu->energy_from_power;
         size_t index = first;
         while (index < gpus->rows.count && gpus->rows.items[index].gpu.uuid != gpu->uuid)
             index++;
@@ -99,6 +104,9 @@ static void add_table(const struct gpus *gpus, struct report *report)
         {"clock_mhz", "Clock\nMHz", COLUMN_REAL},
     };
     struct table *table = report_add_table(report, "gpus", "GPUs", columns, COUNT_OF(columns));
+    /* NVIDIA's units say more, and take the room. */
+    table_add_column(
+        table, (struct column){"busy_percent", gpus->has_amd ? "Busy" : NULL, COLUMN_PERCENT});
     for (size_t i = 0; i < ACTIVITY_COUNT; i++)
         table_add_column(
             table, (struct column){activities[i].column, activities[i].heading, COLUMN_PERCENT});
@@ -107,7 +115,7 @@ static void add_table(const struct gpus *gpus, struct report *report)
         "Means over the run, for the whole device and not only this job. A unit's percentage is "
         "the share of time that it was busy, not a count of operations.");
     ARRAY_FOR_EACH(row, gpus->rows) {
-        struct cell cells[COUNT_OF(columns) + ACTIVITY_COUNT] = {
+        struct cell cells[COUNT_OF(columns) + 1 + ACTIVITY_COUNT] = {
             cell_text(row->host),
             cell_number(row->gpu.index),
             cell_text(row->gpu.model),
@@ -117,16 +125,17 @@ static void add_table(const struct gpus *gpus, struct report *report)
             cell_if(row->energy > 0, row->energy),
             cell_if(row->energy > 0, row->energy / row->seconds),
             cell_number(mean_of(&row->clock)),
+            cell_number(mean_of(&row->load)),
         };
         for (size_t i = 0; i < ACTIVITY_COUNT; i++)
-            cells[COUNT_OF(columns) + i] = cell_number(mean_of(&row->busy[i]));
+            cells[COUNT_OF(columns) + 1 + i] = cell_number(mean_of(&row->busy[i]));
         table_add_row(table, table_row_count(table) < GPUS_SHOWN, cells);
     }
 }
 
 /* NaN is unavailable, for the recorder's reason if it gave one. Gives that reason, or NULL. */
-static const char *add_metric(const struct run *run, struct report *report, const char *name,
-                              const char *unit, double value, const char *topic,
+static const char *add_metric(const struct gpus *gpus, const struct run *run, struct report *report,
+                              const char *name, const char *unit, double value, const char *topic,
                               const char *fallback)
 {
     const struct run_note *note = run_find_note(run, topic);
@@ -136,9 +145,15 @@ static const char *add_metric(const struct run *run, struct report *report, cons
                                 unit,
                                 isnan(value) ? STATUS_UNAVAILABLE : STATUS_MEASURED,
                                 value,
-                                "nvml, whole device",
+                                !gpus->has_amd     ? "nvml, whole device"
+                                : gpus->has_nvidia ? "nvml and amdgpu, whole device"
+                                                   : "amdgpu, whole device",
                                 note ? note->reason : fallback,
                                 note ? note->fix : NULL};
+    if (!isnan(value) && gpus->energy_from_power && equals(topic, TOPIC_GPU_ENERGY)) {
+        metric.status = STATUS_ESTIMATED;
+        metric.explanation = "added up from readings of the power, for want of an energy meter";
+    }
     report_add_metric(report, &metric);
     return isnan(value) ? metric.explanation : NULL;
 }
@@ -160,25 +175,29 @@ static void report_gpus(void *state, struct run *run, struct report *report)
 {
     const struct gpus *gpus = state;
     bool any = gpus->rows.count;
-    double energy = any ? 0 : NAN, memory = energy;
+    double energy = any ? 0 : NAN, memory = energy, load = energy;
     struct mean busy[ACTIVITY_COUNT] = {0};
     ARRAY_FOR_EACH(row, gpus->rows) {
         /* A meter that never moved has measured nothing. */
-        energy += row->energy > 0 ? row->energy : NAN;
+        energy += row->gpu.metered_elsewhere ? 0 : row->energy > 0 ? row->energy : NAN;
         memory += row->memory_peak;
-        for (size_t i = 0; i < ACTIVITY_COUNT; i++) {
+        load += mean_of(&row->load) / (double)gpus->rows.count;
+        for (size_t i = 0; !row->gpu.amd && i < ACTIVITY_COUNT; i++) {
             busy[i].integral += mean_of(&row->busy[i]);
             busy[i].covered++;
         }
     }
+    energy = energy > 0 ? energy : NAN;
     const char *brief = any ? "the job was too short for a reading" : "no GPU was seen";
-    const char *no_energy = add_metric(run, report, "energy.gpu", "J", energy,
+    const char *no_energy = add_metric(gpus, run, report, "energy.gpu", "J", energy,
                                        any ? TOPIC_GPU_ENERGY : TOPIC_GPU, brief);
-    add_metric(run, report, "gpu.memory.peak_bytes", "B", memory, TOPIC_GPU,
-               any ? "NVML gave no reading" : brief);
+    add_metric(gpus, run, report, "gpu.memory.peak_bytes", "B", memory, TOPIC_GPU,
+               any ? "the driver gave no reading" : brief);
+    if (any)
+        add_metric(gpus, run, report, "gpu.busy", "%", load, TOPIC_GPU, brief);
     const char *no_activity = NULL;
-    for (size_t i = 0; any && i < ACTIVITY_COUNT; i++)
-        no_activity = add_metric(run, report, activities[i].metric, "%", mean_of(&busy[i]),
+    for (size_t i = 0; gpus->has_nvidia && i < ACTIVITY_COUNT; i++)
+        no_activity = add_metric(gpus, run, report, activities[i].metric, "%", mean_of(&busy[i]),
                                  TOPIC_GPU_ACTIVITY, brief)
                           ?: no_activity;
     add_table(gpus, report);

@@ -117,7 +117,8 @@ void load_series_record(struct loader *loader, const Rec__Record *record)
         ARRAY_PUSH(loader->node->gpus,
                    {pool_keep(strings, record->gpu->uuid), pool_keep(strings, record->gpu->model),
                     record->gpu->index, record->gpu->max_clock_mhz, record->gpu->memory_bytes,
-                    record->gpu->partition});
+                    record->gpu->partition, record->gpu->amd, record->gpu->metered_elsewhere,
+                    record->gpu->energy_from_power});
         break;
     default:
         break;

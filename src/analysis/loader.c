@@ -195,6 +195,7 @@ static bool load_record(void *context, const Rec__Record *record)
         load_series_record(loader, record);
         load_counter_record(loader, record);
         load_work_record(loader, record);
+        load_device_record(loader, record);
     }
     return !loader->invalid;
 }
@@ -218,6 +219,7 @@ int load_file(struct run *run, struct node *node, const char *path, struct error
     if (result == 0 && !loader.has_header)
         result = error_set(error, ENODATA, "%s holds no records", path);
     node->unfinished_files += !loader.has_end;
+    ARRAY_FREE(loader.devices);
     ARRAY_FREE(loader.launches);
     ARRAY_FREE(loader.processes);
     ARRAY_FREE(loader.threads);

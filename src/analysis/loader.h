@@ -11,7 +11,7 @@ struct loader {
     bool has_header, has_end, invalid;
     double time_offset; /* of the file's start from the node's */
     /* From the file's numbers, less one, to the node's indices. */
-    index_list launches, processes, threads;
+    index_list devices, launches, processes, threads;
     ARRAY(const char *) strings;
     /* Other things are only appended, so an offset does. */
     size_t first_module, first_function, first_location, first_stack;
@@ -30,5 +30,6 @@ double loader_time(struct loader *loader, int64_t nanoseconds);
 
 void load_profile_record(struct loader *loader, const Rec__Record *record);
 void load_counter_record(struct loader *loader, const Rec__Record *record);
+void load_device_record(struct loader *loader, const Rec__Record *record);
 void load_series_record(struct loader *loader, const Rec__Record *record);
 void load_work_record(struct loader *loader, const Rec__Record *any);

@@ -24,6 +24,7 @@ void node_free(struct node *node)
     ARRAY_FREE(node->gpus);
     node_counters_free(&node->counters);
     node_work_free(&node->work);
+    node_devices_free(&node->devices);
     map_free(&node->weights);
     map_free(&node->threads_by_tid);
     pool_free(&node->strings);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "analysis/node_counters.h"
+#include "analysis/node_devices.h"
 #include "analysis/node_work.h"
 #include "base/array.h"
 #include "base/pool.h"
@@ -111,7 +112,7 @@ struct node_gpu {
     const char *uuid, *model;
     uint32_t index, max_clock_mhz;
     uint64_t memory_bytes;
-    bool partition;
+    bool partition, amd, metered_elsewhere, energy_from_power;
 };
 
 /* Items refer to each other by index. Each file's own numbers are translated as it is read. */
@@ -142,6 +143,7 @@ struct node {
     ARRAY(struct node_gpu) gpus;
     struct node_counters counters;
     struct node_work work;
+    node_devices devices;
 };
 
 void node_free(struct node *node);

@@ -43,8 +43,8 @@ struct topic {
     void (*free)(void *state);
 };
 
-extern const struct topic job_topic, exact_topic, counter_topic, gpu_topic, profile_topic,
-    rank_topic, timeline_topic;
+extern const struct topic job_topic, exact_topic, counter_topic, gpu_topic, amd_topic,
+    profile_topic, rank_topic, timeline_topic;
 
 void run_add_header(struct run *run, const Rec__Header *header);
 void run_add_note(struct run *run, const Rec__Note *record);

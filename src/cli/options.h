@@ -51,5 +51,5 @@ bool option_choice(const struct option_values *option, const char *const *choice
 /* It borrows from the values. */
 static inline struct metric_request option_metrics(const struct option_values *first)
 {
-    return (struct metric_request){first[0].all, first[1].all, first[2].all};
+    return (struct metric_request){first[0].all, first[1].all, first[2].all, NULL};
 }

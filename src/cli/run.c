@@ -5,6 +5,7 @@
 #include "cli/commands.h"
 #include "cli/options.h"
 #include "render/render.h"
+#include "source/amd/setup.h"
 #include "source/job_counters/job_counters.h"
 
 #include <string.h>
@@ -108,10 +109,12 @@ static bool read_request(const struct option_values *values, struct run_request 
 }
 
 static bool prepare_counters(const struct option_values *values, struct run_request *request,
-                             struct counter_setup *setup)
+                             struct counter_setup *setup, struct amd_setup *amd)
 {
     struct metric_request metrics = option_metrics(&values[OPTION_METRICS]);
     struct error error;
+    amd_setup_prepare(amd, &metrics);
+    request->sources.amd = amd->gpus.count ? amd : NULL;
     if (counter_setup_prepare(setup, &metrics, &request->sources, &error) < 0) {
         say("%s", error.message);
         return false;
@@ -119,6 +122,9 @@ static bool prepare_counters(const struct option_values *values, struct run_requ
     AUTO_TEXT struct text plan = {0};
     if (request->verbose && setup->plan)
         plan_describe(setup->plan, &plan);
+    ARRAY_FOR_EACH(chip, amd->chips)
+        if (request->verbose && chip->plan)
+            plan_describe(chip->plan, &plan);
     for (char *rest = plan.bytes, *line; (line = strsep(&rest, "\n")) && *line;)
         say("%s", line);
     return true;
@@ -130,12 +136,15 @@ int command_run(int argc, char **argv)
     struct run_request request = {.command = argv + options_parse(&spec, argc, argv, values),
                                   .notify = notify};
     struct counter_setup counters = {0};
-    bool valid = read_request(values, &request) && prepare_counters(values, &request, &counters);
+    struct amd_setup amd = {0};
+    bool valid =
+        read_request(values, &request) && prepare_counters(values, &request, &counters, &amd);
     options_free(&spec, values);
 
     char *report = NULL;
     int wait_status = valid ? run_job(&request, &report) : W_EXITCODE(EXIT_RUN_FAILED, 0);
     counter_setup_free(&counters);
+    amd_setup_free(&amd);
     if (report)
         file_write_all(STDERR_FILENO, report, strlen(report));
     free(report);

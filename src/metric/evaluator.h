@@ -14,6 +14,15 @@ struct value {
     const char *reason;
 };
 
+/* For parts of the hardware. The sum has the weaker status. */
+static inline struct value value_add(struct value a, struct value b)
+{
+    struct value sum = b.status > a.status ? b : a;
+    sum.number = a.number + b.number;
+    sum.coverage = MIN(a.coverage, b.coverage);
+    return sum;
+}
+
 struct evaluator;
 
 /* Columns are a plan's, a saved run's, or the caller's own. duration_time, user_time and

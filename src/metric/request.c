@@ -12,6 +12,25 @@ int engine_new_installed(struct hardware *hardware, struct engine **made, struct
     return engine_new(hardware, catalog, made, error);
 }
 
+static int select_unclaimed(struct engine *engine, const struct pool *claimed, const char *list,
+                            struct selection *selection, struct error *error)
+{
+    if (!claimed || !claimed->strings.count)
+        return engine_select(engine, list, selection, error);
+    AUTO_TEXT struct text kept = {0};
+    AUTO_FREE char *copy = xstrdup(list);
+    for (char *rest = copy, *name; (name = strsep(&rest, ","));) {
+        name += strspn(name, " ");
+        AUTO_FREE char *word = xstrndup(name, strcspn(name, " "));
+        struct selection trial = {0};
+        uint32_t number;
+        if (!pool_find(claimed, word, &number) || engine_select(engine, word, &trial, NULL) == 0)
+            text_printf(&kept, "%s%s", kept.length ? "," : "", name);
+        ARRAY_FREE(trial);
+    }
+    return engine_select(engine, text_string(&kept), selection, error);
+}
+
 int engine_apply_request(struct engine *engine, const struct metric_request *request,
                          struct selection *selection, struct error *error)
 {
@@ -23,13 +42,14 @@ int engine_apply_request(struct engine *engine, const struct metric_request *req
     if (!selection)
         return result;
     for (size_t i = 0; result == 0 && i < request->lists.count; i++)
-        result = engine_select(engine, request->lists.items[i], selection, error);
+        result =
+            select_unclaimed(engine, request->claimed, request->lists.items[i], selection, error);
     if (result == 0 && request->files.count && !request->lists.count)
         result = engine_select_defined(engine, selection, error);
     for (size_t i = 0; result == 0 && i < request->definitions.count; i++) {
         const char *definition = request->definitions.items[i];
         AUTO_FREE char *name = xstrndup(definition, strcspn(definition, "="));
-        result = engine_select(engine, name, selection, error);
+        result = select_unclaimed(engine, request->claimed, name, selection, error);
     }
     return result;
 }

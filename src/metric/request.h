@@ -9,6 +9,8 @@ struct metric_request {
     metric_words lists;       /* --counters */
     metric_words definitions; /* --metric */
     metric_words files;       /* --metrics */
+    /* Names that other hardware counts, so that they need not be known here. May be NULL. */
+    const struct pool *claimed;
 };
 
 static inline bool metric_request_is_empty(const struct metric_request *request)

@@ -22,6 +22,7 @@
 #define TOPIC_NOT_COUNTED "not-counted" /* by --exact */
 #define TOPIC_NO_GPU "no-gpu"           /* as expected, unlike the next */
 #define TOPIC_GPU "gpu"
+#define TOPIC_AMD_COUNTERS "amd.counters"
 #define TOPIC_GPU_ENERGY "gpu.energy"
 #define TOPIC_GPU_ACTIVITY "gpu.activity"
 
@@ -30,3 +31,4 @@
 #define LAYOUT_PROCESS "process"
 #define LAYOUT_ENERGY "energy"
 #define LAYOUT_GPU "gpu"
+#define LAYOUT_GTT "gtt"

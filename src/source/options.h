@@ -6,6 +6,7 @@
 
 enum sampler_choice { SAMPLER_AUTO, SAMPLER_PERF, SAMPLER_TIMER, SAMPLER_OFF };
 
+struct amd_setup;
 struct counter_setup;
 
 struct source_options {
@@ -13,8 +14,9 @@ struct source_options {
     double rate_hz;      /* 0: slows as the job goes on */
     enum sampler_choice sampler;
     const struct counter_setup *counters;
-    bool pmu_is_full; /* sampling cycles would make the counters take turns */
-    const char *gpus; /* NULL: those that the job can see */
-    bool exact_cpu;   /* count every CPU operation */
-    bool exact_gpu;   /* measure every GPU launch that is safe to measure */
+    const struct amd_setup *amd; /* NULL on a machine with no AMD GPU */
+    bool pmu_is_full;            /* sampling cycles would make the counters take turns */
+    const char *gpus;            /* NULL: those that the job can see */
+    bool exact_cpu;              /* count every CPU operation */
+    bool exact_gpu;              /* measure every GPU launch that is safe to measure */
 };

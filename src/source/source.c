@@ -1,6 +1,7 @@
 #include "source/source.h"
 
 #include "base/file.h"
+#include "source/amd/amd.h"
 #include "source/energy/energy.h"
 #include "source/exact/exact.h"
 #include "source/job_counters/job_counters.h"
@@ -15,9 +16,8 @@
 
 /* The sampler needs to know the code caches before it meets an address in one. */
 const struct source_ops *const all_sources[] = {
-    &exact_source, &sampler_source, &job_counters_source,
-    &usage_source, &energy_source,  &nvml_source,
-    NULL};
+    &exact_source,  &sampler_source, &job_counters_source, &usage_source,
+    &energy_source, &nvml_source,    &amd_source,          NULL};
 _Static_assert(COUNT_OF(all_sources) <= SOURCE_LIMIT, "raise SOURCE_LIMIT");
 
 bool handover_get(const struct handover *handover, void *structure, size_t size)
@@ -39,8 +39,8 @@ static char *path_of_descriptor(int descriptor)
     return xasprintf("/proc/%d/fd/%d", getpid(), descriptor);
 }
 
-int job_preload_agent(struct job_view *job, const char *agent, const char *variable, int memory,
-                      struct error *error)
+int job_offer_agent(struct job_view *job, const char *agent, const char *variable, int memory,
+                    char **path, struct error *error)
 {
     AUTO_FREE char *relative = xasprintf("lib/flopsight/libflopsight-%s.so", agent);
     AUTO_FREE char *library = installed_path(relative);
@@ -49,7 +49,7 @@ int job_preload_agent(struct job_view *job, const char *agent, const char *varia
         return error_from_errno(error, "cannot reach %s", memory_path);
     if (access(library, R_OK) < 0)
         return error_from_errno(error, "cannot read %s", library);
-    /* LD_PRELOAD has no quoting. The descriptor stays open for as long as the job runs. */
+    /* Lists of libraries have no quoting. The descriptor stays open for as long as the job runs. */
     if (strpbrk(library, " :$")) {
         int file = open(library, O_RDONLY | O_CLOEXEC);
         if (file < 0)
@@ -57,13 +57,23 @@ int job_preload_agent(struct job_view *job, const char *agent, const char *varia
         free(library);
         library = path_of_descriptor(file);
     }
+    ARRAY_PUSH(job->environment, xasprintf("%s=%s", variable, memory_path));
+    *path = TAKE(library);
+    return 0;
+}
 
+int job_preload_agent(struct job_view *job, const char *agent, const char *variable, int memory,
+                      struct error *error)
+{
+    AUTO_FREE char *library = NULL;
+    int result = job_offer_agent(job, agent, variable, memory, &library, error);
+    if (result < 0)
+        return result;
     const char *others = getenv("LD_PRELOAD");
     ARRAY_FOR_EACH(entry, job->environment)
         if (starts_with(*entry, "LD_PRELOAD="))
             others = strchr(*entry, '=') + 1;
     ARRAY_PUSH(job->environment,
                xasprintf("LD_PRELOAD=%s%s%s", others ?: "", others ? ":" : "", library));
-    ARRAY_PUSH(job->environment, xasprintf("%s=%s", variable, memory_path));
     return 0;
 }

@@ -46,7 +46,10 @@ struct job_view {
     void (*notify)(const char *message); /* tells the user */
 };
 
-/* Adds one of our agents to the job's LD_PRELOAD, and tells it where its memory is. */
+/* Tells one of our agents where its memory is, and gives the path by which the job can load it. */
+int job_offer_agent(struct job_view *job, const char *agent, const char *variable, int memory,
+                    char **path, struct error *error);
+/* The same, and adds it to the job's LD_PRELOAD. */
 int job_preload_agent(struct job_view *job, const char *agent, const char *variable, int memory,
                       struct error *error);
 

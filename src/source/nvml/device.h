@@ -1,21 +1,8 @@
 /* Reads one GPU. These calls take milliseconds, so they are made off the recorder's main thread. */
 #pragma once
 
-#include "record/series.h"
+#include "source/gpu_series.h"
 #include "source/nvml/select.h"
-
-enum {
-    GPU_MEMORY,
-    GPU_MEMORY_PEAK,
-    GPU_POWER,
-    GPU_ENERGY,
-    GPU_SM_CLOCK,
-    GPU_MEMORY_CLOCK,
-    GPU_BUSY,
-    GPU_FIRST_ACTIVITY,
-    GPU_COLUMNS = GPU_FIRST_ACTIVITY + 8
-};
-extern const struct series_column gpu_columns[GPU_COLUMNS];
 
 struct gpu {
     nvml_device handle, board;

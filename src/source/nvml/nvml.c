@@ -8,8 +8,6 @@
 #include <pthread.h>
 #include <string.h>
 
-/* An energy reading alone takes the driver 11 ms. */
-#define SHORTEST_DEFAULT_INTERVAL (450 * MILLISECOND)
 #define LONGEST_WAIT_AT_END (2 * SECOND)
 /* A job shorter than this ends without waiting for the driver to start. */
 #define SHORTEST_JOB_WORTH_WAITING (200 * MILLISECOND)
@@ -165,7 +163,8 @@ static void *nvml_open(const struct source_context *context)
     nvml->context = context;
     nvml->layout =
         (struct series_layout){LAYOUT_GPU, REC__LAYOUT__SCOPE__GPU, gpu_columns, GPU_COLUMNS, 0};
-    nvml->lists_are_the_users = asked;
+    /* Where there are AMD GPUs, --gpus may well be meant for those. */
+    nvml->lists_are_the_users = asked && !context->options->amd;
     nvml->last_point = context->started;
     pthread_mutex_init(&nvml->lock, NULL);
     pthread_cond_init(&nvml->changed, NULL);
@@ -236,8 +235,8 @@ static void nvml_flush(void *source, int64_t now UNUSED)
 static void nvml_tick(void *source, int64_t now)
 {
     struct nvml *nvml = source;
-    bool point =
-        nvml->context->options->interval_ns || now - nvml->last_point >= SHORTEST_DEFAULT_INTERVAL;
+    bool point = nvml->context->options->interval_ns ||
+                 now - nvml->last_point >= SHORTEST_DEFAULT_GPU_INTERVAL;
     nvml->last_point = point ? now : nvml->last_point;
     pthread_mutex_lock(&nvml->lock);
     nvml->point_wanted |= point;
