@@ -11,9 +11,7 @@
 #define FILE_WARNING_LIMIT 3
 
 /* In the order of the report. */
-static const struct topic *const all_topics[] = {&job_topic,  &exact_topic,   &counter_topic,
-                                                 &gpu_topic,  &amd_topic,     &profile_topic,
-                                                 &rank_topic, &timeline_topic};
+static const struct topic *const all_topics[] = {&job_topic, &machine_topic, &exact_topic, &counter_topic, &gpu_topic, &amd_topic, &profile_topic, &file_topic, &rank_topic, &energy_topic, &timeline_topic};
 
 const char *const large_tables[] = {
     "stacks",           "calltree",     "callers",          "rank_functions", "thread_functions",
@@ -26,8 +24,7 @@ static const struct {
 } promised_metrics[] = {
     {"gpu.flops.fp64", "flop"},  {"gpu.flops.fp32", "flop"}, {"gpu.flops.tf32", "flop"},
     {"gpu.flops.fp16", "flop"},  {"gpu.flops.bf16", "flop"}, {"gpu.flops.fp8", "flop"},
-    {"gpu.flops.total", "flop"}, {"io.bytes_read", "B"},     {"io.bytes_written", "B"},
-    {"energy.node", "J"},        {"energy.cpu", "J"},        {"energy.memory", "J"},
+    {"gpu.flops.total", "flop"},
 };
 
 static void add_promised_metrics(struct report *report)

@@ -7,6 +7,9 @@
 #include <math.h>
 
 #define GPUS_SHOWN 16
+#define IDLE_PERCENT 10
+#define MEMORY_OF_A_CONTEXT (200.0 * MIB)
+#define SHORTEST_JUDGED_SECONDS 1
 
 static const struct activity {
     const char *column, *heading, *metric;
@@ -27,6 +30,7 @@ struct gpu_row {
     struct node_gpu gpu;
     double until, seconds, memory_peak, energy;
     struct mean clock, load, busy[ACTIVITY_COUNT];
+    bool scheduled;
 };
 
 struct gpus {
@@ -59,6 +63,7 @@ static void add_series(struct gpu_row *row, const struct node *node,
     row->energy = isnan(row->energy) ? energy : row->energy + energy;
     row->seconds += series->time - series->first_time;
     row->until = series->time;
+    row->scheduled = node->machine.scheduled;
     add_to_mean(&row->clock, node_series_column(node, series, "clock_mhz"));
     add_to_mean(&row->load, node_series_column(node, series, "busy_percent"));
     for (size_t i = 0; i < ACTIVITY_COUNT; i++)
@@ -158,17 +163,40 @@ static const char *add_metric(const struct gpus *gpus, const struct run *run, st
     return isnan(value) ? metric.explanation : NULL;
 }
 
-static void summarize(const struct gpus *gpus, struct report *report, double energy)
+static void summarize(const struct gpus *gpus, struct report *report)
 {
     string_list models = {0};
     ARRAY_FOR_EACH(row, gpus->rows)
         add_distinct(&models, report_string(report, "%s (%s, %u MHz)", row->gpu.model,
                                             quantity_bytes((double)row->gpu.memory_bytes).text,
                                             row->gpu.max_clock_mhz));
-    report_summarize(
-        report, "GPU", "%zu x %s%s", gpus->rows.count, join_briefly(report, &models, 3),
-        isnan(energy) ? "" : report_string(report, "; %s J", quantity_real(energy).text));
+    report_summarize(report, "GPU", "%zu x %s", gpus->rows.count, join_briefly(report, &models, 3));
     ARRAY_FREE(models);
+}
+
+/* A GPU that the job never touched is its concern only if a scheduler gave it to the job. */
+static void observe_idle_gpus(const struct gpus *gpus, const struct run *run, struct report *report)
+{
+    const struct gpu_row *example = NULL;
+    size_t idle = 0;
+    ARRAY_FOR_EACH(row, gpus->rows) {
+        if (mean_of(&row->load) < IDLE_PERCENT &&
+            (row->scheduled || row->memory_peak > MEMORY_OF_A_CONTEXT)) {
+            example = example ?: row;
+            idle++;
+        }
+    }
+    if (example && run->wall_seconds >= SHORTEST_JUDGED_SECONDS)
+        report_observe(report,
+                       (struct observation){
+                           "idle_gpu", run->wall_seconds * (double)idle / (double)gpus->rows.count,
+                           report_string(report,
+                                         "%zu of %zu GPUs had little to do: GPU %u on %s ran a "
+                                         "kernel %.0f%% of the time.",
+                                         idle, gpus->rows.count, example->gpu.index, example->host,
+                                         mean_of(&example->load)),
+                           "See in the CPU profile what it waits for, such as loading data, or ask "
+                           "for fewer GPUs."});
 }
 
 static void report_gpus(void *state, struct run *run, struct report *report)
@@ -201,9 +229,10 @@ static void report_gpus(void *state, struct run *run, struct report *report)
                                  TOPIC_GPU_ACTIVITY, brief)
                           ?: no_activity;
     add_table(gpus, report);
+    observe_idle_gpus(gpus, run, report);
 
     if (any)
-        summarize(gpus, report, energy);
+        summarize(gpus, report);
     if (any && no_energy)
         report_warn(report, "No GPU energy: %s.", no_energy);
     if (no_activity)

@@ -15,11 +15,11 @@
 struct job {
     string_list hosts;
     struct map ranks; /* the last host's number, by rank */
-    uint32_t world_size, most_ranks_on_node, threads, online_cpus;
+    uint32_t world_size, most_ranks_on_node, threads;
     double wall_seconds, peak_resident;
     struct cpu_time cpu;
     double minor_faults, major_faults, voluntary_switches, involuntary_switches;
-    bool cpu_from_proc, memory_is_a_sum, recorder_replaced, unfinished;
+    bool cpu_from_proc, memory_is_a_sum, shared_pages_repeat, recorder_replaced, unfinished;
     size_t ended_launches, open_launches;
     int exit_status, signal;
     double failure_time;
@@ -70,7 +70,6 @@ static void add_node(void *state, struct run *run UNUSED, struct node *node)
 {
     struct job *job = state;
     ARRAY_PUSH(job->hosts, node->host);
-    job->online_cpus = MAX(job->online_cpus, node->online_cpus);
     add_ranks(job, node);
 
     struct cpu_time cpu = {0};
@@ -104,8 +103,15 @@ static void add_node(void *state, struct run *run UNUSED, struct node *node)
     job->cpu.user += cpu.user;
     job->cpu.system += cpu.system;
     bool seen_together = node->peak_processes >= node->launches.count;
-    job->peak_resident += fmax(node->peak_resident, seen_together ? largest : sum_of_peaks);
-    job->memory_is_a_sum |= open || node->peak_processes > 1 || node->launches.count > 1;
+    bool several = node->peak_processes > 1 || node->launches.count > 1;
+    ARRAY_FOR_EACH(process, node->processes)
+        largest = fmax(largest, process->peak_resident);
+    node->peak_bytes = several && node->peak_proportional > 0
+                           ? fmax(node->peak_proportional, largest)
+                           : fmax(node->peak_resident, seen_together ? largest : sum_of_peaks);
+    job->peak_resident += node->peak_bytes;
+    job->memory_is_a_sum |= open || several;
+    job->shared_pages_repeat |= several && !(node->peak_proportional > 0);
 }
 
 static const char *missing_ranks(const struct job *job, struct report *report)
@@ -199,10 +205,6 @@ static void summarize(const struct job *job, const struct run *run, struct repor
                      ranks > 1 ? report_string(report, ", %s per rank",
                                                quantity_bytes(job->peak_resident / ranks).text)
                                : "");
-    report_summarize(report, "CPU", "%s; %u online per node",
-                     run->cpu_models.count ? join_briefly(report, &run->cpu_models, 3)
-                                           : "unknown model",
-                     job->online_cpus);
 }
 
 static void add_job_table(const struct job *job, const struct run *run, struct report *report,
@@ -252,9 +254,10 @@ static void add_metrics(const struct job *job, struct report *report)
     const char *cpu_how =
         read ? "the last reading of /proc, up to a second before the end" : unread;
     const char *memory_how =
-        read ? "the largest sum of resident sizes that was seen on each node, in which "
-               "shared pages count once for each process"
-             : unread;
+        !read ? unread
+        : job->shared_pages_repeat
+            ? "the sum of resident sizes, in which shared pages count once for each process"
+            : "the most that was seen at once on each node, with shared pages counted once";
     const char *no_events = "the kernel gives it when the job ends; node_timeline has it so far";
     const char *source = job->cpu_from_proc ? "proc" : "rusage";
     const struct job_metric metrics[] = {

@@ -1,4 +1,4 @@
-/* Time series, and the GPUs that own some of them. */
+/* Time series, and the GPUs and meters that own some of them. */
 #include "analysis/loader.h"
 
 #include "analysis/timeline.h"
@@ -34,6 +34,9 @@ static void load_series(struct loader *loader, const Rec__Series *record)
         series.owner = loader_translate(loader, &loader->processes, record->owner);
     if (layout->scope == REC__LAYOUT__SCOPE__GPU)
         series.owner = loader_offset(loader, loader->first_gpu, node->gpus.count, record->owner);
+    if (layout->scope == REC__LAYOUT__SCOPE__METER)
+        series.owner =
+            loader_offset(loader, loader->first_meter, node->meters.count, record->owner);
     if (loader->invalid)
         return;
     series.columns = xcalloc(layout->columns.count, sizeof *series.columns);
@@ -112,6 +115,11 @@ void load_series_record(struct loader *loader, const Rec__Record *record)
         break;
     case REC__RECORD__KIND_POINT:
         load_point(loader, record->point);
+        break;
+    case REC__RECORD__KIND_METER:
+        ARRAY_PUSH(loader->node->meters, {pool_keep(strings, record->meter->kind),
+                                          pool_keep(strings, record->meter->interface),
+                                          record->meter->index, record->meter->from_power});
         break;
     case REC__RECORD__KIND_GPU:
         ARRAY_PUSH(loader->node->gpus,

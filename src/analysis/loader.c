@@ -148,6 +148,7 @@ static void load_usage(struct loader *loader, const Rec__Usage *usage)
 {
     struct node *node = loader->node;
     loader_time(loader, usage->time);
+    node->usage = *usage;
     node->cpu_so_far.user = fmax(node->cpu_so_far.user, to_seconds(usage->user_ns));
     node->cpu_so_far.system = fmax(node->cpu_so_far.system, to_seconds(usage->system_ns));
     node->peak_resident = fmax(node->peak_resident, (double)usage->peak_resident_bytes);
@@ -193,6 +194,8 @@ static bool load_record(void *context, const Rec__Record *record)
     default:
         load_profile_record(loader, record);
         load_series_record(loader, record);
+        load_file_record(loader, record);
+        load_memory_record(loader, record);
         load_counter_record(loader, record);
         load_work_record(loader, record);
         load_device_record(loader, record);
@@ -212,6 +215,7 @@ int load_file(struct run *run, struct node *node, const char *path, struct error
         .first_layout = node->layouts.count,
         .first_series = node->series.count,
         .first_gpu = node->gpus.count,
+        .first_meter = node->meters.count,
     };
     int result = record_read_file(path, load_record, &loader, error);
     if (result == 0 && loader.invalid)
@@ -224,5 +228,6 @@ int load_file(struct run *run, struct node *node, const char *path, struct error
     ARRAY_FREE(loader.processes);
     ARRAY_FREE(loader.threads);
     ARRAY_FREE(loader.strings);
+    ARRAY_FREE(loader.paths);
     return result;
 }

@@ -16,7 +16,8 @@ struct loader {
     /* Other things are only appended, so an offset does. */
     size_t first_module, first_function, first_location, first_stack;
     bool counters_match; /* the file counts what the node's first one does */
-    size_t first_layout, first_series, first_gpu;
+    size_t first_layout, first_series, first_gpu, first_meter;
+    index_list paths; /* to the node's numbers for them */
 };
 
 /* Gives 0, or an error for a file that could be read only in part, or not at all. */
@@ -31,5 +32,7 @@ double loader_time(struct loader *loader, int64_t nanoseconds);
 void load_profile_record(struct loader *loader, const Rec__Record *record);
 void load_counter_record(struct loader *loader, const Rec__Record *record);
 void load_device_record(struct loader *loader, const Rec__Record *record);
+void load_file_record(struct loader *loader, const Rec__Record *record);
+void load_memory_record(struct loader *loader, const Rec__Record *record);
 void load_series_record(struct loader *loader, const Rec__Record *record);
 void load_work_record(struct loader *loader, const Rec__Record *any);

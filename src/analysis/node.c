@@ -25,6 +25,10 @@ void node_free(struct node *node)
     node_counters_free(&node->counters);
     node_work_free(&node->work);
     node_devices_free(&node->devices);
+    node_files_free(&node->file_io);
+    ARRAY_FREE(node->meters);
+    map_free(&node->numa_bytes);
+    map_free(&node->rank_peaks);
     map_free(&node->weights);
     map_free(&node->threads_by_tid);
     pool_free(&node->strings);

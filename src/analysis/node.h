@@ -5,6 +5,7 @@
 #include "analysis/node_counters.h"
 #include "analysis/node_devices.h"
 #include "analysis/node_work.h"
+#include "analysis/node_files.h"
 #include "base/array.h"
 #include "base/pool.h"
 #include "record/format.h"
@@ -115,6 +116,12 @@ struct node_gpu {
     bool partition, amd, metered_elsewhere, energy_from_power;
 };
 
+struct node_meter {
+    const char *kind, *interface;
+    int32_t index;
+    bool from_power;
+};
+
 /* Items refer to each other by index. Each file's own numbers are translated as it is read. */
 struct node {
     const char *host, *cpu_model;
@@ -144,6 +151,15 @@ struct node {
     struct node_counters counters;
     struct node_work work;
     node_devices devices;
+    struct node_files file_io;
+    ARRAY(struct node_meter) meters;
+    Rec__Machine machine;
+    Rec__Usage usage; /* the latest */
+    /* The largest look at memory with shared pages counted once; 0 if there was none. */
+    double peak_proportional;
+    double peak_bytes;     /* the best figure for the node, set by the job topic */
+    struct map numa_bytes; /* at that look, by NUMA node */
+    struct map rank_peaks; /* bytes by rank */
 };
 
 void node_free(struct node *node);

@@ -52,6 +52,10 @@ static void enter_frames(struct folding *folding, uint32_t location_index, uint3
 {
     struct profile *profile = folding->profile;
     const struct node_location *location = &folding->node->locations.items[location_index];
+    /* Our agents' wrappers are not the job's callers. */
+    if (charge->path != NO_INDEX &&
+        starts_with(profile->functions.items[function].module, "libflopsight-"))
+        return;
     for (uint32_t i = MAX(location->frame_count, 1); i-- > 0;) {
         struct node_frame frame = location->frame_count
                                       ? folding->node->frames.items[location->first_frame + i]

@@ -119,6 +119,8 @@ static void add_node(void *state, struct run *run, struct node *node)
             continue;
         struct rank_row *row = row_of(ranks, &rows, node, node_process_rank(node, process));
         row->threads = fmax(row->threads, process->peak_threads);
+        row->peak_resident =
+            fmax(row->peak_resident, (double)map_get(&node->rank_peaks, row->rank) ?: NAN);
         row->peak_resident = fmax(row->peak_resident, process->peak_resident);
         if (!process->world_size && node->launches.items[process->launch].ended)
             continue;
@@ -150,7 +152,7 @@ static void report_ranks(void *state, struct run *run UNUSED, struct report *rep
         {"wall_seconds", "Wall\ns", COLUMN_SECONDS},
         {"user_seconds", "User\ns", COLUMN_SECONDS},
         {"system_seconds", "System\ns", COLUMN_SECONDS},
-        {"peak_bytes", "Largest\nprocess", COLUMN_BYTES},
+        {"peak_bytes", "Peak\nmemory", COLUMN_BYTES},
         {"threads", "Threads", COLUMN_COUNT},
         {"exit_status", "Exit\nstatus", COLUMN_ID},
     };

@@ -32,7 +32,7 @@ struct run {
     double wall_seconds;
     size_t host_count;
     bool counted_exactly; /* set by the exact topic, which is next */
-    /* Set by the file topic, which reports before the profile: time in its calls on all threads. */
+    /* Added up by the file topic as nodes come in: time in I/O calls on all threads, or NaN. */
     double io_seconds;
 };
 
@@ -43,8 +43,7 @@ struct topic {
     void (*free)(void *state);
 };
 
-extern const struct topic job_topic, exact_topic, counter_topic, gpu_topic, amd_topic,
-    profile_topic, rank_topic, timeline_topic;
+extern const struct topic job_topic, machine_topic, exact_topic, counter_topic, gpu_topic, amd_topic, profile_topic, file_topic, rank_topic, energy_topic, timeline_topic;
 
 void run_add_header(struct run *run, const Rec__Header *header);
 void run_add_note(struct run *run, const Rec__Note *record);

@@ -14,6 +14,9 @@ static const struct column process_columns[] = {{"pid", "Pid", COLUMN_ID},
                                                 {"rank", "Rank", COLUMN_ID}};
 static const struct column gpu_columns[] = {{"gpu", "GPU", COLUMN_ID}};
 
+static const struct column meter_columns[] = {{"meter", "Meter", COLUMN_TEXT},
+                                              {"index", "Index", COLUMN_ID}};
+
 static enum column_type type_of(const char *unit)
 {
     return equals(unit, "B")   ? COLUMN_BYTES
@@ -48,7 +51,8 @@ static void add_columns(struct table *table, const struct node_column *column)
         strlen(column->name) - (ends_with(column->name, "_seconds") ? strlen("_seconds") : 0);
     AUTO_FREE char *key =
         xasprintf("%.*s_%s", (int)stem, column->name, time ? "percent" : "per_second");
-    add_column(table, key, time ? COLUMN_PERCENT : COLUMN_REAL, time);
+    add_column(table, key, time ? COLUMN_PERCENT : COLUMN_REAL,
+               time || equals(column->name, "joules"));
 }
 
 static struct table *new_timeline(const char *name, const struct node_layout *layout)
@@ -61,6 +65,9 @@ static struct table *new_timeline(const char *name, const struct node_layout *la
         table_add_column(table, process_columns[i]);
     if (layout->scope == REC__LAYOUT__SCOPE__GPU)
         table_add_column(table, gpu_columns[0]);
+    for (size_t i = 0; layout->scope == REC__LAYOUT__SCOPE__METER && i < COUNT_OF(meter_columns);
+         i++)
+        table_add_column(table, meter_columns[i]);
     ARRAY_FOR_EACH(column, layout->columns)
         add_columns(table, column);
     table_set_note(table, "Time counts from the start on each host. Percentages cover the time "
@@ -99,6 +106,11 @@ void timeline_add_point(struct run *run, const struct node *node, const struct n
     }
     if (layout->scope == REC__LAYOUT__SCOPE__GPU)
         ARRAY_PUSH(cells, cell_number(node->gpus.items[series->owner].index));
+    if (layout->scope == REC__LAYOUT__SCOPE__METER) {
+        const struct node_meter *meter = &node->meters.items[series->owner];
+        ARRAY_PUSH(cells, cell_text(meter->kind));
+        ARRAY_PUSH(cells, cell_if(meter->index >= 0, meter->index));
+    }
     for (size_t i = 0; i < layout->columns.count; i++) {
         const struct node_column *column = &layout->columns.items[i];
         ARRAY_PUSH(cells, cell_number(series->columns[i].now));

@@ -17,14 +17,21 @@ struct arrival {
     uint32_t slot;
 };
 
+int shared_memory_create(size_t size, struct error *error)
+{
+    AUTO_CLOSE int memory = memfd_create("flopsight", MFD_CLOEXEC);
+    if (memory < 0 || fchmod(memory, 0600) < 0 || ftruncate(memory, (off_t)size) < 0)
+        return error_from_errno(error, "cannot create shared memory");
+    return take_descriptor(&memory);
+}
+
 int channel_create(uint32_t slot_count, struct error *error)
 {
     slot_count = MIN(slot_count, CHANNEL_SLOT_LIMIT);
-    AUTO_CLOSE int memory = memfd_create("flopsight", MFD_CLOEXEC);
-    if (memory < 0 || fchmod(memory, 0600) < 0 ||
-        ftruncate(memory, (off_t)channel_size(slot_count)) < 0 ||
+    AUTO_CLOSE int memory = shared_memory_create(channel_size(slot_count), error);
+    if (memory >= 0 &&
         pwrite(memory, &slot_count, sizeof slot_count, offsetof(struct channel, slot_count)) < 0)
-        return error_from_errno(error, "cannot create shared memory");
+        return error_from_errno(error, "cannot write to shared memory");
     return take_descriptor(&memory);
 }
 

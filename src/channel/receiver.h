@@ -10,7 +10,8 @@ struct channel_end {
     uint32_t slot_count;
 };
 
-/* Gives the memfd. */
+/* These give a memfd that only this user can open. */
+int shared_memory_create(size_t size, struct error *error);
 int channel_create(uint32_t slot_count, struct error *error);
 int channel_map(int descriptor, struct channel_end *end, struct error *error);
 void channel_unmap(struct channel_end *end);

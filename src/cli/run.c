@@ -20,6 +20,7 @@ enum {
     OPTION_SAMPLER = OPTION_METRICS + METRIC_OPTION_COUNT,
     OPTION_GPUS,
     OPTION_EXACT,
+    OPTION_NO_IO,
     OPTION_NO_ANALYZE,
     OPTION_VERBOSE,
     OPTION_COUNT
@@ -36,6 +37,7 @@ static const struct option_spec options[OPTION_COUNT] = {
                      "indices or UUIDs, all, or none (default: those the job can see)"},
     [OPTION_EXACT] = {"exact", 0, "[=WHAT]",
                       "count every operation of the cpu (default), the gpu, or all"},
+    [OPTION_NO_IO] = {"no-io", 0, NULL, "do not preload the agent that counts I/O by file"},
     [OPTION_NO_ANALYZE] = {"no-analyze", 0, NULL, "record only"},
     [OPTION_VERBOSE] = {"verbose", 0, NULL,
                         "say where the run is recorded, and how counters are grouped"},
@@ -97,6 +99,7 @@ static bool read_request(const struct option_values *values, struct run_request 
     request->sources.interval_ns = (int64_t)(interval_ms * (double)MILLISECOND);
     request->sources.sampler = sampler;
     request->sources.gpus = values[OPTION_GPUS].last;
+    request->sources.no_io = values[OPTION_NO_IO].last;
     request->verbose = values[OPTION_VERBOSE].last;
     request->make_report = values[OPTION_NO_ANALYZE].last ? NULL : make_report;
     if (request->folder && !*request->folder)

@@ -18,6 +18,7 @@
 /* Names of the things that a Note can be about. */
 #define TOPIC_SAMPLER "sampler"
 #define TOPIC_NOT_SAMPLED "not-sampled"
+#define TOPIC_IO "io"
 #define TOPIC_COUNTERS "counters"
 #define TOPIC_NOT_COUNTED "not-counted" /* by --exact */
 #define TOPIC_NO_GPU "no-gpu"           /* as expected, unlike the next */

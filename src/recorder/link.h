@@ -28,8 +28,7 @@ enum link_kind {
 struct link_hello {
     pid_t job;
     struct rank_identity rank;
-    struct cpu_mask possible_cpus;
-    uint32_t allowed_cpus;
+    struct cpu_mask allowed_cpus, possible_cpus;
     bool resumed;
 };
 

@@ -76,11 +76,13 @@ struct launch *recording_add_launch(struct recording *recording, int link, pid_t
     record.world_size = hello->rank.world_size;
     record.launcher = (char *)hello->rank.launcher;
     record.resumed = hello->resumed;
-    record.allowed_cpus = hello->allowed_cpus;
+    record.allowed_cpus = CPU_COUNT_S(sizeof hello->allowed_cpus, hello->allowed_cpus.sets);
 
     struct launch *launch = *ARRAY_PUSH(recording->launches, NEW(struct launch));
     *launch = (struct launch){.number = record_write(writer, &record.base),
+                              .wrapper = wrapper,
                               .pid = hello->job,
+                              .allowed_cpus = hello->allowed_cpus,
                               .rank = hello->rank,
                               .possible_cpus = hello->possible_cpus,
                               .resumed = hello->resumed};

@@ -168,8 +168,7 @@ static void wait_for_end(struct wrapper *wrapper)
 static void spread_out(struct link_hello *hello)
 {
     struct cpu_mask *cpus = &hello->possible_cpus;
-    sched_getaffinity(0, sizeof *cpus, cpus->sets);
-    hello->allowed_cpus = CPU_COUNT_S(sizeof *cpus, cpus->sets);
+    sched_getaffinity(0, sizeof *cpus, hello->allowed_cpus.sets);
     memset(cpus, 0xff, sizeof *cpus);
     sched_setaffinity(0, sizeof *cpus, cpus->sets);
     memset(cpus, 0, sizeof *cpus);

@@ -19,4 +19,5 @@ struct source_options {
     const char *gpus;            /* NULL: those that the job can see */
     bool exact_cpu;              /* count every CPU operation */
     bool exact_gpu;              /* measure every GPU launch that is safe to measure */
+    bool no_io;
 };

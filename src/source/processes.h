@@ -16,8 +16,9 @@ struct cpu_mask {
 
 struct launch {
     uint32_t number;
-    pid_t pid;
+    pid_t wrapper, pid;
     struct rank_identity rank;
+    struct cpu_mask allowed_cpus;  /* where it starts */
     struct cpu_mask possible_cpus; /* wherever the job may move itself */
     bool resumed;                  /* it began under another recorder */
     bool reports_forks;            /* a source learns of every new process */
@@ -33,7 +34,8 @@ struct process {
     int32_t rank;
     uint32_t world_size; /* of a launcher inside the launch, or 0 */
     int64_t first_seen, found_gone;
-    uint32_t id; /* 0 until it is written */
+    int64_t resident_bytes; /* as last read */
+    uint32_t id;            /* 0 until it is written */
     bool rank_unread;
 };
 

@@ -4,7 +4,9 @@
 #include "source/amd/amd.h"
 #include "source/energy/energy.h"
 #include "source/exact/exact.h"
+#include "source/files/files.h"
 #include "source/job_counters/job_counters.h"
+#include "source/memory/memory.h"
 #include "source/nvml/nvml.h"
 #include "source/sampler/sampler.h"
 #include "source/usage/usage.h"
@@ -15,9 +17,7 @@
 #include <unistd.h>
 
 /* The sampler needs to know the code caches before it meets an address in one. */
-const struct source_ops *const all_sources[] = {
-    &exact_source,  &sampler_source, &job_counters_source, &usage_source,
-    &energy_source, &nvml_source,    &amd_source,          NULL};
+const struct source_ops *const all_sources[] = {&exact_source, &sampler_source, &job_counters_source, &usage_source, &memory_source, &files_source, &energy_source, &nvml_source, &amd_source, NULL};
 _Static_assert(COUNT_OF(all_sources) <= SOURCE_LIMIT, "raise SOURCE_LIMIT");
 
 bool handover_get(const struct handover *handover, void *structure, size_t size)
@@ -41,6 +41,15 @@ static char *path_of_descriptor(int descriptor)
 
 int job_offer_agent(struct job_view *job, const char *agent, const char *variable, int memory,
                     char **path, struct error *error)
+enum preload_obstacle job_preload_obstacle(const struct job_view *job)
+{
+    char path[PATH_MAX];
+    return find_program(job->program, getenv("PATH"), path) ? preload_obstacle(AT_FDCWD, path)
+                                                            : OBSTACLE_NO_PROGRAM;
+}
+
+int job_preload_agent(struct job_view *job, const char *agent, const char *variable, int memory,
+                      struct error *error)
 {
     AUTO_FREE char *relative = xasprintf("lib/flopsight/libflopsight-%s.so", agent);
     AUTO_FREE char *library = installed_path(relative);

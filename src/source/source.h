@@ -8,6 +8,7 @@
 
 #include "base/array.h"
 #include "base/text.h"
+#include "channel/preloadable.h"
 #include "record/writer.h"
 #include "source/options.h"
 #include "source/processes.h"
@@ -50,6 +51,8 @@ struct job_view {
 int job_offer_agent(struct job_view *job, const char *agent, const char *variable, int memory,
                     char **path, struct error *error);
 /* The same, and adds it to the job's LD_PRELOAD. */
+enum preload_obstacle job_preload_obstacle(const struct job_view *job);
+/* Adds one of our agents to the job's LD_PRELOAD, and tells it where its memory is. */
 int job_preload_agent(struct job_view *job, const char *agent, const char *variable, int memory,
                       struct error *error);
 

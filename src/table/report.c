@@ -71,7 +71,13 @@ void report_add_metric(struct report *report, const struct job_metric *metric)
         [METRIC_REASON] = cell_text(unavailable ? metric->explanation : NULL),
         [METRIC_FIX] = cell_text(unavailable && metric->fix && *metric->fix ? metric->fix : NULL),
     };
-    table_add_row(report->metrics, false, cells);
+    /* A later source may have what an earlier one lacked. */
+    const struct cell *known = report_find_metric(report, metric->name);
+    if (!known)
+        table_add_row(report->metrics, false, cells);
+    else if (!known[METRIC_VALUE].present && !unavailable)
+        table_set_row(report->metrics,
+                      (size_t)(known - report->metrics->cells.items) / COUNT_OF(cells), cells);
 }
 
 const struct cell *report_find_metric(const struct report *report, const char *name)

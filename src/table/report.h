@@ -62,6 +62,7 @@ const char *report_string(struct report *report, const char *format, ...) PRINTF
 
 /* The strings must live as long as the report. */
 void report_observe(struct report *report, struct observation observation);
+/* Of two with one name the first is kept, unless it is unavailable. */
 void report_add_metric(struct report *report, const struct job_metric *metric);
 /* Its row, indexed by METRIC_VALUE and the like, or NULL. */
 const struct cell *report_find_metric(const struct report *report, const char *name);

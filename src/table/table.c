@@ -50,13 +50,21 @@ void table_set_note(struct table *table, const char *format, ...)
     table->note = keep(table, note);
 }
 
+void table_set_row(struct table *table, size_t row, const struct cell *cells)
+{
+    for (size_t i = 0; i < table->columns.count; i++) {
+        struct cell *cell = &table->cells.items[row * table->columns.count + i];
+        *cell = cells[i];
+        if (cell->present && column_is_text(&table->columns.items[i]))
+            cell->text = keep(table, cell->text);
+    }
+}
+
 void table_add_row(struct table *table, bool featured, const struct cell *cells)
 {
     ARRAY_PUSH(table->featured, featured);
     table->in_summary |= featured;
-    for (size_t i = 0; i < table->columns.count; i++) {
-        struct cell *cell = ARRAY_PUSH(table->cells, cells[i]);
-        if (cell->present && column_is_text(&table->columns.items[i]))
-            cell->text = keep(table, cell->text);
-    }
+    ARRAY_RESERVE(table->cells, table->cells.count + table->columns.count);
+    table->cells.count += table->columns.count;
+    table_set_row(table, table_row_count(table) - 1, cells);
 }

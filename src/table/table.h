@@ -58,6 +58,8 @@ static inline void table_drop_rows(struct table *table)
     table->cells.count = table->featured.count = 0;
 }
 
+void table_set_row(struct table *table, size_t row, const struct cell *cells);
+
 static inline size_t table_row_count(const struct table *table)
 {
     return table->featured.count;

@@ -2,7 +2,8 @@
  *   0, 1: Hopper. GPU n draws 100 (n + 1) W, uses n + 1 GiB, and a unit is busy id + n percent.
  *   2:    an older card, with neither an energy meter nor GPM.
  *   3:    a board in MIG mode, with one slice.
- * NVML_DOUBLE_INIT gives nvmlInit's status, and NVML_DOUBLE_DELAY_MS makes it slow. */
+ * NVML_DOUBLE_INIT gives nvmlInit's status, and NVML_DOUBLE_DELAY_MS makes it slow.
+ * With NVML_DOUBLE_IDLE, kernels hardly ever run. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -131,6 +132,12 @@ int nvmlDeviceGetTotalEnergyConsumption(struct device *device, unsigned long lon
 int nvmlDeviceGetClockInfo(struct device *device, int kind, unsigned *megahertz)
 {
     *megahertz = kind == 1 ? 1500 : 2600;
+    return number_of(device) == MIG_SLICE ? NOT_SUPPORTED : SUCCESS;
+}
+
+int nvmlDeviceGetUtilizationRates(struct device *device, unsigned rates[2])
+{
+    rates[0] = rates[1] = getenv("NVML_DOUBLE_IDLE") ? 2 : 90;
     return number_of(device) == MIG_SLICE ? NOT_SUPPORTED : SUCCESS;
 }
 

@@ -44,7 +44,8 @@ class Report:
         assert result.returncode == 0, result.stderr
         self.json = json.loads(result.stdout)
         self.job, self.metrics, self.tables = (self.json[k] for k in ("job", "metrics", "tables"))
-        self.warnings = " ".join(self.json["warnings"])
+        self.observations = {seen["name"]: seen for seen in self.json["observations"]}
+        self.warnings =  " ".join(self.json["warnings"])
 
     def value(self, metric):
         return self.metrics[metric]["value"]

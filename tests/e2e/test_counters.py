@@ -32,7 +32,7 @@ def test_software_events_equal_perf_stat_s(needs_perf):
     job = ["sh", "-c", " ".join(PAGES) + "; " + " ".join(PAGES)]
     report = record(*job, options=["--counters", "software"])
     expected = call("perf", "stat", "-x,", "-e", "page-faults", *job).stderr.split(",")[0]
-    assert report.value("page-faults") == pytest.approx(int(expected), abs=25)
+    assert report.value("page-faults") == pytest.approx(int(expected), rel=0.004)
     assert report.metrics["page-faults"]["status"] == "measured"
     assert sum(row["page-faults"] for row in report.tables["counter_timeline"]) == report.value(
         "page-faults")

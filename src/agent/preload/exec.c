@@ -39,6 +39,9 @@ void exec_wrappers_start(void)
     next.posix_spawnp = NEXT(posix_spawnp);
     next.system = NEXT(system);
     next.popen = NEXT(popen);
+    /* An older glibc lacks one, and the job must not find our error. */
+    if (!next.execveat)
+        dlerror();
 }
 
 static bool can_follow(int folder, const char *path)

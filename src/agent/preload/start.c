@@ -1,6 +1,10 @@
 #include "agent/preload/preload.h"
 
+#include "base/raw_syscall.h"
+
+#include <fcntl.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 struct preload_paths preload_paths;
@@ -26,6 +30,9 @@ static void leave_preload_list(const char *library)
     char **entry = environment_find(environ, "LD_PRELOAD");
     char *list = entry ? strchr(*entry, '=') + 1 : NULL;
     char *own = list ? strstr(list, library) : NULL;
+    /* Another agent's path may start with ours. */
+    while (own && own[strlen(library)] && own[strlen(library)] != ':')
+        own = strstr(own + 1, library);
     if (!own)
         return;
     char *rest = own + strlen(library);
@@ -35,6 +42,20 @@ static void leave_preload_list(const char *library)
         memmove(own, rest + 1, strlen(rest + 1) + 1);
     else
         memmove(own - 1, rest, strlen(rest) + 1);
+}
+
+void *preload_map_memory(const char *path)
+{
+    long file = raw_syscall(SYS_openat, AT_FDCWD, path, O_RDWR | O_CLOEXEC);
+    if (file < 0)
+        return NULL;
+    long size = raw_syscall(SYS_lseek, file, 0, SEEK_END);
+    long memory = raw_syscall(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    raw_syscall(SYS_close, file);
+    /* Other processes' data passes through it, so it stays out of core files. */
+    if (memory >= 0)
+        raw_syscall(SYS_madvise, memory, size, MADV_DONTDUMP);
+    return memory < 0 ? NULL : (void *)memory;
 }
 
 static bool keep_path(char kept[PATH_MAX], const char *path)

@@ -4,10 +4,8 @@
 #include "base/clock.h"
 #include "base/raw_syscall.h"
 
-#include <fcntl.h>
 #include <pthread.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -60,18 +58,9 @@ static void forked(void)
 
 void agent_start(const char *memory_path)
 {
-    long file = raw_syscall(SYS_openat, AT_FDCWD, memory_path, O_RDWR | O_CLOEXEC);
-    if (file < 0)
+    channel = preload_map_memory(memory_path);
+    if (!channel)
         return;
-    long size = raw_syscall(SYS_lseek, file, 0, SEEK_END);
-    long memory = raw_syscall(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-    raw_syscall(SYS_close, file);
-    if (memory < 0)
-        return;
-    /* Other processes' stacks pass through it, so it stays out of core files. */
-    raw_syscall(SYS_madvise, memory, size, MADV_DONTDUMP);
-    channel = (struct channel *)memory;
-
     announce(MESSAGE_EXEC, (int32_t)raw_syscall(SYS_getppid));
     modules_start();
     pthread_atfork(NULL, NULL, forked);

@@ -1,10 +1,8 @@
 /* The sampler's half in `flopsight run`: picks the method and slows the rate. */
 #include "base/file.h"
-#include "channel/preloadable.h"
 #include "channel/receiver.h"
 #include "source/sampler/perf_events.h"
 
-#include <fcntl.h>
 #include <stdio.h>
 
 #define SLOTS_PER_CPU 96
@@ -60,10 +58,7 @@ static void start_timer(struct attached *attached, struct job_view *job,
 static void start(struct attached *attached, struct job_view *job,
                   const struct sampler_offer *offer, struct handover *rings)
 {
-    char path[PATH_MAX];
-    enum preload_obstacle obstacle = find_program(job->program, getenv("PATH"), path)
-                                         ? preload_obstacle(AT_FDCWD, path)
-                                         : OBSTACLE_NO_PROGRAM;
+    enum preload_obstacle obstacle = job_preload_obstacle(job);
     /* The kernel drops perf events when a program that we may not inspect starts. */
     bool hidden = obstacle == OBSTACLE_SETUID || obstacle == OBSTACLE_UNREADABLE;
     if (!hidden && start_perf(attached, job, offer, rings))

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "host/process.h"
 #include "record/series.h"
+#include "source/usage/crowding.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -64,6 +65,7 @@ struct usage {
     Rec__Usage totals;
     struct text content;
     ARRAY(pid_t) queue;
+    struct crowding crowding;
 };
 
 static int64_t read_machine_busy(struct usage *usage)
@@ -116,6 +118,7 @@ static void read_threads(struct usage *usage, const struct process *process, int
             !process_read(&usage->content, "%s/%s/status", path, thread->d_name))
             continue;
         const char *status = usage->content.bytes;
+        crowding_add_thread(&usage->crowding, status);
         voluntary += find_integer_field(status, "voluntary_ctxt_switches", 0);
         involuntary += find_integer_field(status, "nonvoluntary_ctxt_switches", 0);
         values[RESIDENT_PEAK] = MAX(values[RESIDENT_PEAK], find_integer_field(status, "VmHWM", 0));
@@ -151,6 +154,7 @@ static void read_process(struct usage *usage, struct process *process, int64_t n
     values[USER] = stat.user_ns / MILLISECOND;
     values[SYSTEM] = stat.system_ns / MILLISECOND;
     values[RESIDENT] = stat.resident_bytes / (int64_t)KIB;
+    process->resident_bytes = stat.resident_bytes;
     values[VIRTUAL] = stat.virtual_bytes / (int64_t)KIB;
     values[MINOR_FAULTS] = stat.minor_faults;
     values[MAJOR_FAULTS] = stat.major_faults;
@@ -228,6 +232,11 @@ static void usage_tick(void *source, int64_t now)
 {
     struct usage *usage = source;
     read_job(usage, now, true);
+    uint32_t runnable = usage->crowding.runnable;
+    usage->totals.looks += usage->node[PROCESSES] > 0;
+    usage->totals.runnable_threads += runnable;
+    usage->totals.crowded_threads += crowding_finish(&usage->crowding);
+    usage->totals.peak_runnable_threads = MAX(usage->totals.peak_runnable_threads, runnable);
     usage->node[MACHINE_BUSY] = read_machine_busy(usage);
     usage->node[MACHINE_AVAILABLE] =
         machine_read(&usage->content, "/proc/meminfo")

@@ -1,0 +1,113 @@
+/* Which file each descriptor is. The kernel is asked on first use, so it does not matter how the
+ * descriptor came about, as long as we hear of its end. */
+#include "agent/io/io.h"
+#include "base/raw_syscall.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+
+/* Untouched pages of it cost nothing. */
+#define DESCRIPTOR_LIMIT (1 << 20)
+/* Small, because a thread's stack may be. A longer path is counted under its start. */
+#define PATH_ROOM 1024
+#define DELETED_MARK " (deleted)"
+
+static uint16_t files[DESCRIPTOR_LIMIT];
+static _Atomic unsigned highest;
+
+_Static_assert(FILES_ENTRY_LIMIT <= UINT16_MAX, "a file's number must fit");
+
+/* Gives the length, or a negative number. */
+static long path_of(int descriptor, char path[PATH_ROOM])
+{
+    char link[] = "/proc/thread-self/fd/0000000000", *digit = link + sizeof link - 1;
+    *--digit = (char)('0' + descriptor % 10);
+    while (descriptor /= 10)
+        *--digit = (char)('0' + descriptor % 10);
+    memmove(link + strlen("/proc/thread-self/fd/"), digit, link + sizeof link - digit);
+    long length = raw_syscall(SYS_readlinkat, AT_FDCWD, link, path, PATH_ROOM - 2);
+    long mark = sizeof DELETED_MARK - 1;
+    if (length > mark && memcmp(path + length - mark, DELETED_MARK, mark) == 0)
+        length -= mark;
+    path[MAX(length, 0)] = '\0';
+    return length;
+}
+
+static uint32_t look_up(int descriptor, bool written)
+{
+    static const char *const streams[] = {"stdin", "stdout", "stderr"};
+    char path[PATH_ROOM];
+    long length = path_of(descriptor, path);
+    if (length <= 0)
+        return 0;
+    if (descriptor <= 2 && (path[0] != '/' || strncmp(path, "/dev/pts/", 9) == 0 ||
+                            strncmp(path, "/dev/tty", 8) == 0 || strcmp(path, "/dev/null") == 0))
+        length = stpcpy(path, streams[descriptor]) - path;
+    else if (strstr(path, "[io_uring]"))
+        table->saw_async_io = true;
+    else if (path[0] != '/' && strncmp(path, "anon_inode:", 11) != 0)
+        length = (long)strcspn(path, ":") + 1; /* all pipes are one, and all sockets */
+    return file_named(path, length, written);
+}
+
+static uint32_t remember(int descriptor, uint32_t file)
+{
+    /* The child of a vfork has our memory, but descriptors of its own. */
+    if (descriptor >= DESCRIPTOR_LIMIT || !is_own_process())
+        return file;
+    for (unsigned known = highest; known < (unsigned)descriptor;)
+        atomic_compare_exchange_weak(&highest, &known, descriptor);
+    files[descriptor] = (uint16_t)file;
+    return file;
+}
+
+uint32_t file_of(int descriptor, bool written)
+{
+    if (!table || descriptor < 0)
+        return 0;
+    uint32_t file = descriptor < DESCRIPTOR_LIMIT ? files[descriptor] : 0;
+    return file ?: remember(descriptor, look_up(descriptor, written));
+}
+
+uint32_t file_opened(int descriptor, int flags)
+{
+    return table && descriptor >= 0
+               ? remember(descriptor, look_up(descriptor, (flags & O_ACCMODE) != O_RDONLY))
+               : 0;
+}
+
+/* By the letter, without following links: asking the kernel would cost more than the stat. */
+uint32_t file_at(int folder, const char *path)
+{
+    if (!table || !path || !*path)
+        return file_of(folder, false);
+    char whole[PATH_ROOM];
+    long length = path[0] == '/'       ? 0
+                  : folder == AT_FDCWD ? raw_syscall(SYS_getcwd, whole, PATH_ROOM - 2) - 1
+                                       : path_of(folder, whole);
+    if (length < 0)
+        return 0;
+    length -= length == 1;
+    for (size_t part; (path += strspn(path, "/"), part = strcspn(path, "/")); path += part) {
+        if (part == 2 && path[0] == '.' && path[1] == '.') {
+            while (length > 0 && whole[--length] != '/') {
+            }
+        } else if ((part > 1 || path[0] != '.') && length + 1 + part < PATH_ROOM - 2) {
+            whole[length++] = '/';
+            memcpy(whole + length, path, part);
+            length += (long)part;
+        }
+    }
+    if (!length)
+        whole[length++] = '/';
+    whole[length] = '\0';
+    return file_named(whole, length, false);
+}
+
+void forget_descriptors(unsigned first, unsigned last)
+{
+    for (unsigned descriptor = first, end = MIN(last, highest); descriptor <= end; descriptor++)
+        if (files[descriptor])
+            files[descriptor] = 0;
+}
