@@ -116,12 +116,6 @@ int analyze_run(const char *folder, const struct analysis_request *request, stru
     add_promised_metrics(report);
     suggest_commands(folder, report);
 
-    ARRAY_FOR_EACH(table, run.timelines)
-        table_free(*table);
-    ARRAY_FREE(run.timelines);
-    ARRAY_FREE(run.command);
-    ARRAY_FREE(run.cpu_models);
-    ARRAY_FREE(run.notes);
-    pool_free(&run.strings);
+    run_free(&run);
     return result < 0 ? error_set(error, -result, "%s", cause.message) : 0;
 }

@@ -49,8 +49,8 @@ static bool is_of_kind(const struct node_kind *kind, const char *cpu,
     return same;
 }
 
-static struct node_kind *kind_of(struct counters *counters, struct run *run,
-                                 const struct node *node)
+struct node_kind *counters_kind_of(struct counters *counters, struct run *run,
+                                   const struct node *node)
 {
     ARRAY_FOR_EACH(kind, counters->kinds)
         if (is_of_kind(kind, node->cpu_model, &node->counters))
@@ -70,9 +70,8 @@ static struct node_kind *kind_of(struct counters *counters, struct run *run,
     return kind;
 }
 
-/* Times that are NaN are unavailable. */
-static void fill_row(struct count *row, const struct node_kind *kind,
-                     const struct reading *readings, double elapsed, struct cpu_time cpu)
+void counters_fill_row(struct count *row, const struct node_kind *kind,
+                       const struct reading *readings, double elapsed, struct cpu_time cpu)
 {
     size_t counter_count = kind->columns.count - TIME_COLUMNS;
     const double times[TIME_COLUMNS] = {elapsed, cpu.user, cpu.system};
@@ -96,8 +95,8 @@ static void fill_launch_row(struct count *row, const struct node_kind *kind,
     struct cpu_time cpu = {NAN, NAN};
     if (launch->ended)
         cpu = (struct cpu_time){to_seconds(launch->end.user_ns), to_seconds(launch->end.system_ns)};
-    fill_row(row, kind, counts.readings,
-             (launch->ended ? launch->ended_at : counts.time) - launch->started, cpu);
+    counters_fill_row(row, kind, counts.readings,
+                      (launch->ended ? launch->ended_at : counts.time) - launch->started, cpu);
 }
 
 static void add_totals(struct counters *counters, struct node_kind *kind, const struct node *node)
@@ -113,7 +112,7 @@ static void add_totals(struct counters *counters, struct node_kind *kind, const 
     counters->cut_short |= node->counters.hardware && !all_ended;
     for (size_t launch = 0; launch < (by_sum ? 1 : node->launches.count); launch++) {
         if (by_sum)
-            fill_row(row, kind, node->counters.sum.readings, 0, node->cpu_so_far);
+            counters_fill_row(row, kind, node->counters.sum.readings, 0, node->cpu_so_far);
         else
             fill_launch_row(row, kind, node, launch);
         for (size_t i = 0; i < kind->columns.count; i++)
@@ -146,7 +145,7 @@ static void add_rows(struct counters *counters, const struct run *run, const str
             node->counters.columns.count
                 ? node->counters.interval_readings.items + interval->first_reading
                 : NULL;
-        fill_row(row, kind, readings, interval->seconds, (struct cpu_time){NAN, NAN});
+        counters_fill_row(row, kind, readings, interval->seconds, (struct cpu_time){NAN, NAN});
         evaluate(evaluator, row, 1, values);
         counters_add_row(&counters->timeline, true, kind, node->host,
                          node_launch_rank(&node->launches.items[interval->launch]), interval->end,
@@ -161,7 +160,7 @@ static void add_node(void *state, struct run *run, struct node *node)
     counters->nodes++;
     if (!node->counters.hardware && metric_request_is_empty(&run->request->metrics))
         return;
-    struct node_kind *kind = kind_of(counters, run, node);
+    struct node_kind *kind = counters_kind_of(counters, run, node);
     counters->counted_nodes++;
     counters->user_mode_only |= node->counters.user_mode_only;
     counters->includes_default |= node->counters.includes_default;

@@ -24,6 +24,12 @@ struct counters {
     struct error failure; /* why the run's counts cannot be used */
 };
 
+struct node_kind *counters_kind_of(struct counters *counters, struct run *run,
+                                   const struct node *node);
+/* A count for each of the kind's columns. Times that are NaN are unavailable. */
+void counters_fill_row(struct count *row, const struct node_kind *kind,
+                       const struct reading *readings, double elapsed, struct cpu_time cpu);
+
 /* From counter_tables.c. A row has a value for each of the kind's metrics. */
 void counters_add_row(struct table **table, bool timeline, const struct node_kind *kind,
                       const char *host, int32_t rank, double seconds, const struct value *values);

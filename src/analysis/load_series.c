@@ -126,7 +126,7 @@ void load_series_record(struct loader *loader, const Rec__Record *record)
                    {pool_keep(strings, record->gpu->uuid), pool_keep(strings, record->gpu->model),
                     record->gpu->index, record->gpu->max_clock_mhz, record->gpu->memory_bytes,
                     record->gpu->partition, record->gpu->amd, record->gpu->metered_elsewhere,
-                    record->gpu->energy_from_power});
+                    record->gpu->energy_from_power, record->gpu->sampled});
         break;
     default:
         break;

@@ -156,7 +156,7 @@ static void load_usage(struct loader *loader, const Rec__Usage *usage)
     node->peak_threads = MAX(node->peak_threads, usage->peak_threads);
 }
 
-static bool load_record(void *context, const Rec__Record *record)
+bool load_record(void *context, const Rec__Record *record)
 {
     struct loader *loader = context;
     if (loader->has_header == (record->kind_case == REC__RECORD__KIND_HEADER)) {
@@ -203,6 +203,16 @@ static bool load_record(void *context, const Rec__Record *record)
     return !loader->invalid;
 }
 
+void loader_free(struct loader *loader)
+{
+    ARRAY_FREE(loader->devices);
+    ARRAY_FREE(loader->launches);
+    ARRAY_FREE(loader->processes);
+    ARRAY_FREE(loader->threads);
+    ARRAY_FREE(loader->strings);
+    ARRAY_FREE(loader->paths);
+}
+
 int load_file(struct run *run, struct node *node, const char *path, struct error *error)
 {
     struct loader loader = {
@@ -223,11 +233,6 @@ int load_file(struct run *run, struct node *node, const char *path, struct error
     if (result == 0 && !loader.has_header)
         result = error_set(error, ENODATA, "%s holds no records", path);
     node->unfinished_files += !loader.has_end;
-    ARRAY_FREE(loader.devices);
-    ARRAY_FREE(loader.launches);
-    ARRAY_FREE(loader.processes);
-    ARRAY_FREE(loader.threads);
-    ARRAY_FREE(loader.strings);
-    ARRAY_FREE(loader.paths);
+    loader_free(&loader);
     return result;
 }

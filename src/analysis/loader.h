@@ -23,6 +23,10 @@ struct loader {
 /* Gives 0, or an error for a file that could be read only in part, or not at all. */
 int load_file(struct run *run, struct node *node, const char *path, struct error *error);
 
+/* A record_visitor, whose context is a loader. Gives false for a record that makes no sense. */
+bool load_record(void *context, const Rec__Record *record);
+void loader_free(struct loader *loader);
+
 /* These give NO_INDEX, and mark the file as invalid, for a number that names nothing. */
 uint32_t loader_translate(struct loader *loader, const index_list *list, uint32_t number);
 uint32_t loader_offset(struct loader *loader, size_t first, size_t count, uint32_t number);

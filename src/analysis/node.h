@@ -113,7 +113,7 @@ struct node_gpu {
     const char *uuid, *model;
     uint32_t index, max_clock_mhz;
     uint64_t memory_bytes;
-    bool partition, amd, metered_elsewhere, energy_from_power;
+    bool partition, amd, metered_elsewhere, energy_from_power, sampled;
 };
 
 struct node_meter {

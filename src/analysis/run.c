@@ -26,6 +26,17 @@ const char *join_briefly(struct report *report, const string_list *list, size_t 
     return report_string(report, "%s", text_string(&joined));
 }
 
+void run_free(struct run *run)
+{
+    ARRAY_FOR_EACH(table, run->timelines)
+        table_free(*table);
+    ARRAY_FREE(run->timelines);
+    ARRAY_FREE(run->command);
+    ARRAY_FREE(run->cpu_models);
+    ARRAY_FREE(run->notes);
+    pool_free(&run->strings);
+}
+
 void run_add_header(struct run *run, const Rec__Header *header)
 {
     if (!run->job || header->start_time_ns < run->start_time_ns)

@@ -55,7 +55,7 @@ static void add_columns(struct table *table, const struct node_column *column)
                time || equals(column->name, "joules"));
 }
 
-static struct table *new_timeline(const char *name, const struct node_layout *layout)
+struct table *timeline_new(const char *name, const struct node_layout *layout)
 {
     AUTO_FREE char *title =
         xasprintf("Each %s over time", equals(layout->name, LAYOUT_GPU) ? "GPU" : layout->name);
@@ -86,15 +86,20 @@ static struct table *timeline_for(struct run *run, const struct node_layout *lay
     ARRAY_FOR_EACH(table, run->timelines)
         if (equals((*table)->name, name))
             return *table;
-    return *ARRAY_PUSH(run->timelines, new_timeline(name, layout));
+    return *ARRAY_PUSH(run->timelines, timeline_new(name, layout));
 }
 
 void timeline_add_point(struct run *run, const struct node *node, const struct node_series *series)
 {
+    struct table *table = timeline_for(run, &node->layouts.items[series->layout]);
+    if (table)
+        timeline_add_row(table, node, series);
+}
+
+void timeline_add_row(struct table *table, const struct node *node,
+                      const struct node_series *series)
+{
     const struct node_layout *layout = &node->layouts.items[series->layout];
-    struct table *table = timeline_for(run, layout);
-    if (!table)
-        return;
     ARRAY(struct cell) cells = {0};
     ARRAY_PUSH(cells, cell_text(node->host));
     ARRAY_PUSH(cells, cell_number(series->time));

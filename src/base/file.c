@@ -7,6 +7,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define KERNEL_FILE_LIMIT (64 * MIB)
@@ -43,6 +44,20 @@ int file_read(const char *path, size_t limit, struct text *content, struct error
         if (got == 0)
             return 0;
     }
+}
+
+int make_folders(const char *path, struct error *error)
+{
+    if (mkdir(path, 0777) == 0 || errno == EEXIST)
+        return 0;
+    const char *slash = strrchr(path, '/');
+    if (errno == ENOENT && slash && slash != path) {
+        AUTO_FREE char *parent = xstrndup(path, slash - path);
+        int result = make_folders(parent, error);
+        if (result < 0 || mkdir(path, 0777) == 0 || errno == EEXIST)
+            return result;
+    }
+    return error_from_errno(error, "cannot create %s", path);
 }
 
 int file_write_all(int descriptor, const void *bytes, size_t size)

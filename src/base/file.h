@@ -21,6 +21,8 @@ static inline int take_descriptor(int *descriptor)
 
 /* Replaces the text with the file's content. A file of more than `limit` bytes is refused. */
 int file_read(const char *path, size_t limit, struct text *content, struct error *error);
+/* Creates the folder and those above it, unless they exist. */
+int make_folders(const char *path, struct error *error);
 /* Gives 0 or -errno. */
 int file_write_all(int descriptor, const void *bytes, size_t size);
 

@@ -1,4 +1,5 @@
 #include "analysis/analysis.h"
+#include "analysis/fp64_monitor.h"
 #include "base/nearest.h"
 #include "cli/commands.h"
 #include "cli/options.h"
@@ -93,7 +94,7 @@ static bool read_filter(const struct option_values *values, bool as_text,
     return false;
 }
 
-static int show(const char *folder, const struct renderer *renderer,
+static int show(char *const *paths, size_t count, const struct renderer *renderer,
                 const struct option_values *values)
 {
     struct analysis_request request = {.metrics = option_metrics(&values[OPTION_METRICS]),
@@ -110,7 +111,11 @@ static int show(const char *folder, const struct renderer *renderer,
     struct error error;
     const struct table *table = NULL;
     int status = EXIT_FAILURE;
-    if (analyze_run(folder, &request, &report, &error) < 0) {
+    bool imported = fp64_monitor_is_input(paths[0]);
+    if (imported && !values[OPTION_TABLE].last && request.table && !renderer->only_default_table)
+        request.table = "amd_counters";
+    if ((imported ? fp64_monitor_analyze(paths, count, &report, &error)
+                  : analyze_run(paths[0], &request, &report, &error)) < 0) {
         say("%s", error.message);
     } else if (request.table && !(table = report_find_table(&report, request.table))) {
         explain_missing_table(&report, request.table);
@@ -130,9 +135,11 @@ int command_report(int argc, char **argv)
     struct option_values values[OPTION_COUNT];
     int first = options_parse(&spec, argc, argv, values);
     const struct renderer *renderer = choose_renderer(&values[OPTION_FORMAT]);
-    if (first + 1 != argc)
-        say("give one run folder; usage: %s", spec.usage);
-    int status = renderer && first + 1 == argc ? show(argv[first], renderer, values) : EXIT_USAGE;
+    bool valid = first + 1 == argc || (first < argc && fp64_monitor_is_input(argv[first]));
+    if (!valid)
+        say("give one run folder, or fp64_monitor's CSV files; usage: %s", spec.usage);
+    int status =
+        renderer && valid ? show(argv + first, argc - first, renderer, values) : EXIT_USAGE;
     options_free(&spec, values);
     return status;
 }

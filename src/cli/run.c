@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "cli/commands.h"
 #include "cli/options.h"
+#include "cli/stream.h"
 #include "render/render.h"
 #include "source/amd/setup.h"
 #include "source/job_counters/job_counters.h"
@@ -21,6 +22,9 @@ enum {
     OPTION_GPUS,
     OPTION_EXACT,
     OPTION_NO_IO,
+    OPTION_FORMAT,
+    OPTION_OUTPUT,
+    OPTION_TMPDIR,
     OPTION_NO_ANALYZE,
     OPTION_VERBOSE,
     OPTION_COUNT
@@ -38,6 +42,11 @@ static const struct option_spec options[OPTION_COUNT] = {
     [OPTION_EXACT] = {"exact", 0, "[=WHAT]",
                       "count every operation of the cpu (default), the gpu, or all"},
     [OPTION_NO_IO] = {"no-io", 0, NULL, "do not preload the agent that counts I/O by file"},
+    [OPTION_FORMAT] = {"format", 0, "F", "also stream the time series as csv, json or text"},
+    [OPTION_OUTPUT] = {"output", 0, "PATTERN",
+                       "where to: stdout, or a file with %r, %p, %h and %g"},
+    [OPTION_TMPDIR] = {"tmpdir", 0, "DIR",
+                       "write to this node-local folder, and copy every minute"},
     [OPTION_NO_ANALYZE] = {"no-analyze", 0, NULL, "record only"},
     [OPTION_VERBOSE] = {"verbose", 0, NULL,
                         "say where the run is recorded, and how counters are grouped"},
@@ -93,8 +102,10 @@ static bool read_request(const struct option_values *values, struct run_request 
     if (!option_number(&values[OPTION_INTERVAL], 1, 86400e3, &interval_ms) ||
         !option_number(&values[OPTION_RATE], 0.01, 20000, &request->sources.rate_hz) ||
         !option_choice(&values[OPTION_SAMPLER], samplers, &sampler) ||
-        !read_exact(&values[OPTION_EXACT], &request->sources))
+        !read_exact(&values[OPTION_EXACT], &request->sources) ||
+        !stream_prepare(&values[OPTION_FORMAT], &values[OPTION_OUTPUT], request))
         return false;
+    request->tmpdir = values[OPTION_TMPDIR].last;
     request->folder = values[OPTION_DIR].last;
     request->sources.interval_ns = (int64_t)(interval_ms * (double)MILLISECOND);
     request->sources.sampler = sampler;
@@ -104,6 +115,8 @@ static bool read_request(const struct option_values *values, struct run_request 
     request->make_report = values[OPTION_NO_ANALYZE].last ? NULL : make_report;
     if (request->folder && !*request->folder)
         say("%s is empty", values[OPTION_DIR].origin);
+    else if (request->tmpdir && !*request->tmpdir)
+        say("%s is empty", values[OPTION_TMPDIR].origin);
     else if (!request->command[0])
         say("no program to run; usage: %s", spec.usage);
     else

@@ -25,20 +25,6 @@ static int create_new(const char *path)
     return open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
 }
 
-static int make_folders(const char *path, struct error *error)
-{
-    if (mkdir(path, 0777) == 0 || errno == EEXIST)
-        return 0;
-    const char *slash = strrchr(path, '/');
-    if (errno == ENOENT && slash && slash != path) {
-        AUTO_FREE char *parent = xstrndup(path, slash - path);
-        int result = make_folders(parent, error);
-        if (result < 0 || mkdir(path, 0777) == 0 || errno == EEXIST)
-            return result;
-    }
-    return error_from_errno(error, "cannot create %s", path);
-}
-
 /* Makes the file appear whole or not at all, and never over another. */
 static int publish(const char *folder, const char *name, const char *content, struct error *error)
 {

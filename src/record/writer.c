@@ -23,6 +23,8 @@ struct record_writer {
     struct map counts;   /* by kind of record */
     struct pool notes;
     bool abandoned;
+    record_visitor *visit;
+    void *visit_context;
 };
 
 struct record_writer *record_writer_new(int file, const char *path, int64_t origin)
@@ -53,6 +55,12 @@ void record_writer_free(struct record_writer *writer)
     free(writer);
 }
 
+void record_writer_observe(struct record_writer *writer, record_visitor *visit, void *context)
+{
+    writer->visit = visit;
+    writer->visit_context = context;
+}
+
 int64_t record_time(const struct record_writer *writer, int64_t clock_time)
 {
     return clock_time - writer->origin;
@@ -80,6 +88,8 @@ uint32_t record_write(struct record_writer *writer, const ProtobufCMessage *mess
     Rec__Record record = REC__RECORD__INIT, *records = &record;
     record.kind_case = field->id;
     memcpy((char *)&record + field->offset, &message, sizeof message);
+    if (writer->visit)
+        writer->visit(writer->visit_context, &record);
 
     /* Packed messages concatenate, so frames of one record add up to a frame of many. */
     Rec__Frame frame = REC__FRAME__INIT;

@@ -2,13 +2,15 @@
 #pragma once
 
 #include "base/error.h"
-#include "record/format.h"
+#include "record/reader.h"
 
 struct record_writer;
 
 /* Takes over the descriptor. `origin` is the clock_now() that the file's times count from. */
 struct record_writer *record_writer_new(int file, const char *path, int64_t origin);
 void record_writer_free(struct record_writer *writer);
+/* Shows each further record to the visitor, which must write none itself. */
+void record_writer_observe(struct record_writer *writer, record_visitor *visit, void *context);
 
 int64_t record_time(const struct record_writer *writer, int64_t clock_time);
 

@@ -14,17 +14,17 @@ void fill_standard_streams(void)
     close_indirect(&stand_in);
 }
 
-void close_descriptors_except(int first, int second)
+void close_descriptors_except(int first, int second, int third)
 {
     for (int stream = 0; stream <= STDERR_FILENO; stream++)
-        if (stream != first && stream != second)
+        if (stream != first && stream != second && stream != third)
             close(stream);
     fill_standard_streams();
     AUTO_CLOSEDIR DIR *listing = opendir("/proc/self/fd");
     for (struct dirent *entry; listing && (entry = readdir(listing));) {
         int64_t number;
         if (parse_integer(entry->d_name, &number) && number > STDERR_FILENO && number != first &&
-            number != second && number != dirfd(listing))
+            number != second && number != third && number != dirfd(listing))
             close((int)number);
     }
 }

@@ -20,6 +20,7 @@ enum link_kind {
     LINK_FULL,
     LINK_ATTACHMENT,
     LINK_NOTICE,
+    LINK_TERMINATING, /* the rank got TERM, so KILL may follow */
     LINK_EXIT,
     LINK_FAREWELL,
     LINK_LAST_FAREWELL, /* the recorder has finished; with the report, or nothing */

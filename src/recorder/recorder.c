@@ -72,6 +72,8 @@ static void claim_folder(struct recorder *recorder, int link)
     }
     recorder->state = CLAIMED;
     recorder->has_earlier_report = run_folder_has_report(identity->folder);
+    if (recorder->request->tmpdir)
+        recording_recover(recorder->request, identity);
     if (!identity->nested && !recorder->has_earlier_report)
         roster_read(&recorder->roster, identity->folder, identity->node, false);
 }
@@ -160,6 +162,8 @@ static void hear_client(struct recorder *recorder, struct client *client)
     else if (stays && message.kind == LINK_ATTACHMENT && client->launch &&
              message.source < SOURCE_LIMIT)
         recording_adopt(&recorder->recording, client->launch, &message);
+    else if (stays && message.kind == LINK_TERMINATING && client->launch)
+        recording_expect_kill(&recorder->recording);
     link_message_free(&message);
     if (!stays || exited)
         remove_client(recorder, client, exited ? &exit : NULL);
@@ -202,6 +206,9 @@ static int64_t time_to_finish(const struct recorder *recorder)
 
 static void tell_of_write_failure(struct recorder *recorder, int link)
 {
+    if (recorder->recording.notice.message[0])
+        notify(link, recorder->recording.notice.message, "");
+    recorder->recording.notice.message[0] = '\0';
     if (recorder->failure_told || !recorder->recording.failure.message[0])
         return;
     notify(link, recorder->recording.failure.message,
@@ -265,7 +272,7 @@ void recorder_main(const struct run_request *request, const struct run_identity 
     /* Out of the rank's process group, which its launcher may kill while other ranks go on. */
     setsid();
     prctl(PR_SET_NAME, "flopsight-rec");
-    close_descriptors_except(listener, -1);
+    close_descriptors_except(listener, request->observer_prints ? STDOUT_FILENO : -1, -1);
     fcntl(listener, F_SETFL, O_NONBLOCK);
     struct recorder recorder = {.request = request,
                                 .identity = *identity,
@@ -281,6 +288,7 @@ void recorder_main(const struct run_request *request, const struct run_identity 
     if (recorder.state == RECORDING) {
         /* Whoever takes the name next must find our ranks in the file. */
         record_flush(recorder.recording.context.writer, NULL);
+        staging_copy(&recorder.recording.staging, NULL);
         close(listener);
         recording_close(&recorder.recording);
         tell_of_write_failure(&recorder, recorder.last_link);

@@ -10,6 +10,7 @@
 /* Under a second, so that with the time it takes to drain, a kill loses no more than one. */
 #define FLUSH_INTERVAL (800 * MILLISECOND)
 #define FIRST_FLUSH (20 * MILLISECOND)
+#define COPY_INTERVAL (60 * SECOND)
 #define SHORTEST_INTERVAL (100 * MILLISECOND)
 #define LONGEST_INTERVAL (60 * SECOND)
 /* The interval doubles each time the job's age does, once it has this many points. */
@@ -41,6 +42,28 @@ static void write_header(struct record_writer *writer, const struct run_request 
     record_write(writer, &header.base);
 }
 
+void recording_recover(const struct run_request *request, const struct run_identity *identity)
+{
+    struct staging staging = {.folder = request->tmpdir, .key = identity->key};
+    run_files files = {0};
+    run_folder_list(identity->folder, identity->node, &files, NULL);
+    ARRAY_FOR_EACH(file, files)
+        staging_recover(&staging, file->path);
+    staging_close(&staging, NULL);
+    run_files_free(&files);
+}
+
+static void start_observer(struct recording *recording, const struct run_identity *identity)
+{
+    const struct rank_identity *rank = &identity->rank;
+    recording->observed = (struct observed_run){identity->folder, identity->node,
+                                                rank->world_size > MAX(rank->local_size, 1),
+                                                &recording->staging, &recording->notice};
+    recording->observer_state = recording->observer->open(&recording->observed);
+    record_writer_observe(recording->context.writer, recording->observer->visit,
+                          recording->observer_state);
+}
+
 int recording_open(struct recording *recording, const struct run_request *request,
                    const struct run_identity *identity, int waiter, struct error *error)
 {
@@ -48,6 +71,10 @@ int recording_open(struct recording *recording, const struct run_request *reques
     int file = run_folder_create_file(identity->folder, identity->node, &path, error);
     if (file < 0)
         return file;
+    struct staging staging = {.folder = request->tmpdir, .key = identity->key};
+    struct error refusal;
+    if (staging_add(&staging, &file, path, &refusal) < 0)
+        staging.folder = NULL;
     int64_t now = clock_now();
     struct record_writer *writer = record_writer_new(file, path, now);
     *recording = (struct recording){
@@ -56,7 +83,15 @@ int recording_open(struct recording *recording, const struct run_request *reques
         .processes = {.writer = writer},
         .next_tick = now + (request->sources.interval_ns ?: SHORTEST_INTERVAL),
         .next_flush = NEVER,
+        .copy_interval = COPY_INTERVAL,
+        .staging = staging,
+        .observer = request->observer,
     };
+    if (request->tmpdir && !staging.folder)
+        error_describe(&recording->notice, 0, "%s; writing to the run folder instead",
+                       refusal.message);
+    if (recording->observer)
+        start_observer(recording, identity);
     write_header(writer, request, identity, clock_read(CLOCK_REALTIME));
     record_flush(writer, &recording->failure);
     for (size_t i = 0; all_sources[i]; i++)
@@ -165,6 +200,16 @@ static void flush(struct recording *recording, int64_t now)
     code_sweep(recording->context.code);
     write_out(recording);
     recording->next_flush = now + FLUSH_INTERVAL;
+    if (now >= recording->next_copy) {
+        staging_copy(&recording->staging,
+                     recording->failure.message[0] ? NULL : &recording->failure);
+        recording->next_copy = now + recording->copy_interval;
+    }
+}
+
+void recording_expect_kill(struct recording *recording)
+{
+    recording->next_flush = recording->next_copy = recording->copy_interval = 0;
 }
 
 static void tick(struct recording *recording, int64_t now)
@@ -208,6 +253,9 @@ void recording_close(struct recording *recording)
     write_out(recording);
 
     record_writer_free(TAKE(recording->context.writer));
+    if (recording->observer)
+        recording->observer->close(recording->observer_state);
+    staging_close(&recording->staging, &recording->notice);
     process_table_free(&recording->processes);
     ARRAY_FOR_EACH(launch, recording->launches)
         free(*launch);

@@ -30,7 +30,7 @@ static void rename_witness(char **command)
 static _Noreturn void run_witness(int link, char **command)
 {
     rename_witness(command);
-    close_descriptors_except(link, -1);
+    close_descriptors_except(link, -1, -1);
     for (int number; TEMP_FAILURE_RETRY(read(link, &number, sizeof number)) == sizeof number;) {
         sigset_t wanted;
         siginfo_t details;
@@ -131,6 +131,7 @@ static void receive(struct relay *relay, const struct signalfd_siginfo *details)
     int number = (int)details->ssi_signo;
     if (number == SIGCHLD || (pid_t)details->ssi_pid == getpid())
         return;
+    relay->got_term |= number == SIGTERM;
     if (number == SIGTSTP || number == SIGTTIN || number == SIGTTOU || number == SIGCONT)
         relay->asked_to_stop = number != SIGCONT;
     if (relay->job_ended)

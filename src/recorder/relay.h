@@ -21,6 +21,7 @@ struct relay {
     int witness_link;
     ARRAY(struct held_signal) held;
     bool asked_to_stop, asked_to_end;
+    bool got_term; /* for the caller to clear */
     int job_stopped_by;
     bool job_ended;
     struct link_exit exit;

@@ -147,6 +147,9 @@ static void wait_for_end(struct wrapper *wrapper)
     int64_t give_up = NEVER;
     for (;;) {
         int64_t deadline = relay_step(relay), paced = pace_sources(wrapper);
+        if (relay->got_term && wrapper->request->tmpdir)
+            link_send_string(wrapper->link, LINK_TERMINATING, NULL);
+        relay->got_term = false;
         if (relay->asked_to_end && give_up == NEVER)
             give_up = clock_now() + WAIT_WHEN_ASKED_TO_END;
         if (relay->job_ended && (wrapper->link < 0 || clock_now() >= give_up))
@@ -224,7 +227,8 @@ int run_job(const struct run_request *request, char **report)
         tell(&wrapper, strerror(errno), ": cannot fork, so the job runs unrecorded");
         job_exec(request);
     }
-    close_descriptors_except(STDERR_FILENO, job.gate);
+    close_descriptors_except(STDERR_FILENO, job.gate,
+                             request->observer_prints ? STDOUT_FILENO : -1);
     spread_out(&wrapper.hello);
     relay_open(&wrapper.relay, job.pid, request->command);
     advise_on_launcher(&wrapper);

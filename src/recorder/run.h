@@ -1,12 +1,31 @@
 /* Runs a job and has it recorded. */
 #pragma once
 
+#include "record/reader.h"
+#include "record/staging.h"
 #include "source/options.h"
+
+struct observed_run {
+    const char *folder, *node;
+    bool has_other_nodes; /* or may have */
+    struct staging *staging;
+    struct error *notice; /* what is written here reaches the user */
+};
+
+/* Sees each record in the recorder, as it is written. */
+struct run_observer {
+    void *(*open)(const struct observed_run *run);
+    record_visitor *visit;
+    void (*close)(void *state);
+};
 
 struct run_request {
     char **command;     /* the tail of main()'s argv */
     const char *folder; /* NULL: named after the program and the job */
     struct source_options sources;
+    const char *tmpdir;                  /* NULL: write to the folder itself */
+    const struct run_observer *observer; /* may be NULL */
+    bool observer_prints;                /* so the recorder keeps standard output */
     bool verbose;
     /* Tells the user one thing. */
     void (*notify)(const char *message);

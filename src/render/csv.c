@@ -33,6 +33,8 @@ static void draw_row(const struct table *table, size_t row, FILE *out)
             draw_text(cell->text, out);
         else if (cell->present)
             fprintf(out, column_is_integer(column) ? "%.0f" : "%.15g", cell->number);
+        else if (table->missing_is_nan)
+            fputs("nan", out);
         fputc(i + 1 < table->columns.count ? ',' : '\n', out);
     }
 }

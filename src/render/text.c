@@ -28,7 +28,7 @@ static void draw_summary(const struct report *report, FILE *out)
             layout_table(out, *table, true);
         }
     }
-    fputs("\nTo see more\n", out);
+    fputs(report->next_commands.count ? "\nTo see more\n" : "", out);
     ARRAY_FOR_EACH(command, report->next_commands)
         layout_command(out, *command);
 }

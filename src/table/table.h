@@ -40,6 +40,7 @@ struct table {
     ARRAY(struct cell) cells;
     ARRAY(bool) featured; /* by row: worth a place in a short report */
     bool in_summary;      /* drawn in the short report even with no featured rows, for its note */
+    bool missing_is_nan;  /* in CSV, for readers that take no empty field */
     struct pool strings;
 };
 

@@ -10,7 +10,7 @@
 struct attachment {
     bool chosen[AMD_GPU_LIMIT];
     struct error bad_choice, not_counted;
-    bool lacks_sdk;
+    bool lacks_sdk, has_agent;
 };
 
 struct watched_gpu {
@@ -62,6 +62,7 @@ static void inject(struct job_half *half, struct job_view *job)
         job_offer_agent(job, "rocm", AMD_LEDGER_VARIABLE, half->ledger_memory, &library,
                         &attachment->not_counted) == 0)
         add_tool(job, library);
+    attachment->has_agent = library;
 }
 
 static void attach(void **state, struct job_view *job, struct handover *offer,
@@ -131,7 +132,8 @@ static void add_point(struct amd *amd, struct watched_gpu *gpu, int64_t now)
     series_append(amd->context->writer, &amd->layout, &gpu->series, number, now, values);
 }
 
-static void watch(struct amd *amd, const struct amd_gpu *gpu, const struct launch *launch)
+static void watch(struct amd *amd, const struct amd_gpu *gpu, const struct launch *launch,
+                  bool has_agent)
 {
     struct record_writer *writer = amd->context->writer;
     ARRAY_FOR_EACH(known, amd->watched)
@@ -141,6 +143,7 @@ static void watch(struct amd *amd, const struct amd_gpu *gpu, const struct launc
         ARRAY_PUSH(amd->watched, {.keeper = {.gpu = gpu, .launch = launch->number}});
     struct amd_sensors *sensors = &watched->sensors;
     amd_sensors_open(gpu, sensors);
+    const struct amd_chip *chip = amd_setup_chip(amd->context->options->amd, gpu);
     Rec__Gpu record = REC__GPU__INIT;
     record.index = gpu->index;
     record.uuid = (char *)gpu->uuid;
@@ -148,11 +151,11 @@ static void watch(struct amd *amd, const struct amd_gpu *gpu, const struct launc
     record.memory_bytes = (uint64_t)MAX(sensors->vram_total, 0) * KIB;
     record.max_clock_mhz = gpu->max_clock_mhz;
     record.amd = true;
+    record.sampled = has_agent && chip->plan;
     record.metered_elsewhere = sensors->metered_elsewhere;
     record.energy_from_power = !sensors->has_accumulator && !sensors->metered_elsewhere;
     watched->keeper.gpu_number = record_write(writer, &record.base);
 
-    const struct amd_chip *chip = amd_setup_chip(amd->context->options->amd, gpu);
     if (!chip->plan)
         record_note(writer, TOPIC_AMD_COUNTERS, chip->why_not.message, "");
     if (sensors->metered_elsewhere)
@@ -183,7 +186,7 @@ static void adopt(void *source, struct launch *launch, struct handover *handover
     size_t first_new = amd->watched.count;
     ARRAY_FOR_EACH(gpu, amd->context->options->amd->gpus)
         if (attachment.chosen[gpu->index])
-            watch(amd, gpu, launch);
+            watch(amd, gpu, launch, attachment.has_agent);
     for (size_t i = first_new; i < amd->watched.count; i++)
         add_point(amd, &amd->watched.items[i], clock_now());
 }
