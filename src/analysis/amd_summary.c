@@ -235,7 +235,7 @@ static void add_peaks(const struct amd_summary *summary, struct report *report)
         ARRAY_FOR_EACH(peak, summary->peaks[i])
             squares += pow(*peak - total / count, 2);
         if (count > 0)
-            table_add_row(table, true,
+            table_add_row(table, summary->rows.count,
                           (struct cell[]){
                               cell_text(names[i][0]), cell_text(names[i][1]), cell_number(count),
                               cell_number(least), cell_number(most), cell_number(total / count),
@@ -273,7 +273,7 @@ static void summarize(const struct amd_summary *summary, const struct value *tot
 void amd_summary_report(const struct amd_summary *summary, double seconds, struct report *report)
 {
     if (summary->gap)
-        report_warn(report, "No AMD GPU counts: %s%s%s.", summary->gap,
+        report_summarize(report, "AMD GPU", "not counted: %s%s%s", summary->gap,
                     summary->fix && *summary->fix ? "; " : "", summary->fix ?: "");
     else if (summary->doubt)
         report_warn(report, "AMD GPU counts are estimates: %s.", summary->doubt);

@@ -6,7 +6,8 @@
  *   COUNTER/N      from now on, one every N nanoseconds
  *   sleep=MS       touch=FILE     await=FILE     meet=N (until N processes have)
  *   fork           a child that calls exit()
- *   kill           _exit */
+ *   clock          prints the time
+ *   kill */
 #include "amd_machine.h"
 
 #include <dlfcn.h>
@@ -79,12 +80,12 @@ int main(int argc, char **argv)
         else if (strcmp(step, "meet") == 0)
             for (machine->arrivals++; machine->arrivals < number;)
                 pause_for(2);
+        else if (strcmp(step, "clock") == 0)
+            printf("%ld\n", (long)machine_time());
         else if (strcmp(step, "fork") == 0)
             fork_and_exit();
         else if (strcmp(step, "kill") == 0)
             raise(SIGKILL);
-        else if (strcmp(step, "_exit") == 0)
-            _exit(0);
         else
             add_work(gpu, step, steady, number);
     }

@@ -97,7 +97,8 @@ def test_a_counter_that_the_sdk_lacks_costs_only_itself():
     ("gfx1100", [], {}, "no counters for gfx1100")])
 def test_without_counters_the_job_runs_and_its_memory_is_seen(chip, options, env, reason):
     report = count(*TRIADS, machine=Machine(chip), options=options, **env)
-    assert reason in report.metrics["gpu.flops.fp64"]["reason"] and reason in report.warnings
+    assert reason in report.metrics["gpu.flops.fp64"]["reason"]
+    assert reason in " ".join(report.stderr.split())
     assert report.value("gpu.memory.peak_bytes") == 1000 * MIB
 
 

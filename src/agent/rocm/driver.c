@@ -34,7 +34,7 @@ struct shift {
     struct device *device;
     struct amd_totals totals;
     int64_t enabled_since, running_since;
-    bool awaiting_hsa;
+    bool must_retry; /* HSA is not up yet, or the context was busy */
     bool took_over; /* from a process that ended while this one was using the GPU */
 };
 
@@ -79,8 +79,8 @@ static bool start(struct shift *shift)
     int status = device_start(shift->device);
     pthread_mutex_unlock(&drivers.sdk_lock);
     shift->running_since = clock_now();
-    shift->awaiting_hsa = status == SDK_HSA_NOT_LOADED;
-    return status == SDK_SUCCESS || shift->awaiting_hsa;
+    shift->must_retry = status == SDK_HSA_NOT_LOADED;
+    return status == SDK_SUCCESS || shift->must_retry;
 }
 
 static void stop(const struct shift *shift)
@@ -106,7 +106,7 @@ static int sample(struct shift *shift)
     }
     if (status == SDK_SUCCESS || status == SDK_HSA_NOT_LOADED)
         shift->enabled_since = shift->running_since = now;
-    shift->awaiting_hsa = status == SDK_HSA_NOT_LOADED;
+    shift->must_retry = status == SDK_HSA_NOT_LOADED || status == SDK_BUSY;
     return status;
 }
 
@@ -114,7 +114,7 @@ static int sample(struct shift *shift)
 static int64_t next_sample_time(const struct shift *shift, unsigned *seed)
 {
     int64_t now = clock_now(), period = drivers.ledger->period_ns;
-    if (shift->awaiting_hsa)
+    if (shift->must_retry)
         return now + RETRY_DELAY;
     if (shift->device->pass_count == 1)
         return now + period - (now - drivers.ledger->origin) % period;
@@ -129,7 +129,7 @@ static bool sample_until_end(struct shift *shift)
     unsigned seed = (unsigned)clock_now();
     while (sleep_until(next_sample_time(shift, &seed))) {
         int status = sample(shift);
-        if (status == SDK_HSA_NOT_LOADED || status == SDK_BUSY)
+        if (shift->must_retry)
             continue;
         if (status != SDK_SUCCESS)
             return false;
