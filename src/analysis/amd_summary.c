@@ -274,7 +274,7 @@ void amd_summary_report(const struct amd_summary *summary, double seconds, struc
 {
     if (summary->gap)
         report_summarize(report, "AMD GPU", "not counted: %s%s%s", summary->gap,
-                    summary->fix && *summary->fix ? "; " : "", summary->fix ?: "");
+                         summary->fix && *summary->fix ? "; " : "", summary->fix ?: "");
     else if (summary->doubt)
         report_warn(report, "AMD GPU counts are estimates: %s.", summary->doubt);
     if (summary->kinds.count) {

@@ -4,8 +4,8 @@
 
 #include "analysis/node_counters.h"
 #include "analysis/node_devices.h"
-#include "analysis/node_work.h"
 #include "analysis/node_files.h"
+#include "analysis/node_work.h"
 #include "base/array.h"
 #include "base/pool.h"
 #include "record/format.h"

@@ -17,7 +17,9 @@
 #include <unistd.h>
 
 /* The sampler needs to know the code caches before it meets an address in one. */
-const struct source_ops *const all_sources[] = {&exact_source, &sampler_source, &job_counters_source, &usage_source, &memory_source, &files_source, &energy_source, &nvml_source, &amd_source, NULL};
+const struct source_ops *const all_sources[] = {
+    &exact_source, &sampler_source, &job_counters_source, &usage_source, &memory_source,
+    &files_source, &energy_source,  &nvml_source,         &amd_source,   NULL};
 _Static_assert(COUNT_OF(all_sources) <= SOURCE_LIMIT, "raise SOURCE_LIMIT");
 
 bool handover_get(const struct handover *handover, void *structure, size_t size)
@@ -39,8 +41,6 @@ static char *path_of_descriptor(int descriptor)
     return xasprintf("/proc/%d/fd/%d", getpid(), descriptor);
 }
 
-int job_offer_agent(struct job_view *job, const char *agent, const char *variable, int memory,
-                    char **path, struct error *error)
 enum preload_obstacle job_preload_obstacle(const struct job_view *job)
 {
     char path[PATH_MAX];
@@ -48,8 +48,8 @@ enum preload_obstacle job_preload_obstacle(const struct job_view *job)
                                                             : OBSTACLE_NO_PROGRAM;
 }
 
-int job_preload_agent(struct job_view *job, const char *agent, const char *variable, int memory,
-                      struct error *error)
+int job_offer_agent(struct job_view *job, const char *agent, const char *variable, int memory,
+                    char **path, struct error *error)
 {
     AUTO_FREE char *relative = xasprintf("lib/flopsight/libflopsight-%s.so", agent);
     AUTO_FREE char *library = installed_path(relative);

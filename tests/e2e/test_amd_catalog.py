@@ -37,6 +37,7 @@ def sdk_blocks(version):
     listed = yaml.load((path / "counter_defs.yaml").read_text(), yaml.CSafeLoader)
     if version == "0.6":
         return {(chip, name): definition.get("block") for name, counter in listed.items()
+                if isinstance(counter, dict)
                 for chips, definition in counter["architectures"].items()
                 for chip in chips.split("/")}
     return {(chip, counter["name"]): definition.get("block")

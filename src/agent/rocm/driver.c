@@ -35,7 +35,7 @@ struct shift {
     struct amd_totals totals;
     int64_t enabled_since, running_since;
     bool must_retry; /* HSA is not up yet, or the context was busy */
-    bool took_over; /* from a process that ended while this one was using the GPU */
+    bool took_over;  /* from a process that ended while this one was using the GPU */
 };
 
 static bool await_change(int64_t deadline)
