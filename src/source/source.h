@@ -51,10 +51,10 @@ struct job_view {
 int job_offer_agent(struct job_view *job, const char *agent, const char *variable, int memory,
                     char **path, struct error *error);
 /* The same, and adds it to the job's LD_PRELOAD. */
-enum preload_obstacle job_preload_obstacle(const struct job_view *job);
-/* Adds one of our agents to the job's LD_PRELOAD, and tells it where its memory is. */
 int job_preload_agent(struct job_view *job, const char *agent, const char *variable, int memory,
                       struct error *error);
+
+enum preload_obstacle job_preload_obstacle(const struct job_view *job);
 
 struct source_ops {
     /* In the recorder. */
