@@ -11,8 +11,8 @@ VERSIONS = {"gfx90a": 90010, "gfx942": 90402, "gfx950": 90500, "gfx1100": 110000
 VALU = "SQ_INSTS_VALU_"
 HIP_JOB = program("hip_job")
 
-# fp64_monitor's own example: five kernels, each run 105 times on 16,384 wavefronts. Two of them add,
-# two multiply and two fuse. In all, a wavefront issues 114 instructions, 42 of them to the VALU.
+# fp64_monitor's own example: five kernels, each run 105 times on 16,384 wavefronts. Two add, two
+# multiply and two fuse. Its totals come to 114 instructions a wavefront, 42 of them the VALU's.
 WAVES = 105 * 1048576 // 64
 TRIADS = [f"{VALU}{kind}_F64={2 * WAVES}" for kind in ("ADD", "MUL", "FMA")] + [
     f"SQ_INSTS_VALU={42 * WAVES}", f"SQ_INSTS={114 * WAVES}"]
@@ -59,7 +59,8 @@ class Machine:
                      mem_info_gtt_total=4096 * MIB, mem_info_gtt_used=8 * MIB,
                      gpu_metrics=metrics_table(1000), **{"hwmon/hwmon3/power1_input": 150_000_000})
         write(self.root / "counters", "\n".join(
-            f"{name} {block}" for name, block in catalog_events(chip).items() if name not in lacking))
+            f"{name} {block}" for name, block in catalog_events(chip).items()
+            if name not in lacking))
         self.env = {"FLOPSIGHT_SYSROOT": str(self.root), "AMD_DOUBLE": str(self.root),
                     "LD_LIBRARY_PATH": str(BUILD / f"tests/doubles/rocm{rocm}")}
 

@@ -140,7 +140,8 @@ def test_gpu_choice(options, env, expected):
 
 
 def test_a_gpu_that_is_not_here_is_named():
-    assert '--gpus names an AMD GPU that is not here: "1,7"' in count(options=["--gpus=1,7"]).warnings
+    report = count(options=["--gpus=1,7"])
+    assert '--gpus names an AMD GPU that is not here: "1,7"' in report.warnings
 
 
 @pytest.mark.parametrize("revision", [3, 5])

@@ -37,7 +37,8 @@ def test_the_reference_run(change):
     report = Report("a.csv")
     assert report.value("gpu.instructions.fp64.fma") == 3_440_640
     assert report.value("gpu.flops.fp64") == 64 * 4 * 3_440_640
-    assert report.value("gpu.flops.fp32") is None and not report.rows("amd_instructions", kind="salu")
+    assert report.value("gpu.flops.fp32") is None
+    assert not report.rows("amd_instructions", kind="salu")
     assert [(row["memory"], row["most_bytes"]) for row in report.tables["high_water_marks"]] == [
         ("resident", int(1475.7 * MIB))]
 

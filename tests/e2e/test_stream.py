@@ -101,7 +101,8 @@ def test_cpu_counters_are_cumulative_with_rates(needs_perf):
             int(row["page-faults"]) - int(before["page-faults"]), abs=0.01)
 
 
-@pytest.mark.parametrize("form, heading", [("csv", "host,seconds,"), ("text", "Host"), ("json", "{")])
+@pytest.mark.parametrize("form, heading", [("csv", "host,seconds,"), ("text", "Host"),
+                                           ("json", "{")])
 def test_stdout_has_the_rows_and_all_of_the_jobs_output(form, heading):
     with open("log", "w") as log:
         start(FLOPSIGHT, "run", "--counters", "none", "--format", form, "--output", "stdout", "sh",
@@ -159,12 +160,13 @@ def test_tmpdir_is_copied_on_term():
 
 def test_a_new_recorder_goes_on_with_what_is_in_tmpdir():
     job = staged_job(*WAITING_JOB)
-    wait_until(lambda: Path(*names("tmp/*.rec")).stat().st_size > Path(*names("run/*.rec")).stat().st_size)
-    staged = Path(*names("tmp/*.rec")).read_bytes()
+    local, final = Path(*names("tmp/*.rec")), Path(*names("run/*.rec"))
+    wait_until(lambda: local.stat().st_size > final.stat().st_size)
+    staged = local.read_bytes()
     os.kill(children_of(job.pid)["flopsight-rec"], signal.SIGKILL)
     wait_until(lambda: len(names("run/*.rec")) == 2)
     Path("end").touch()
     job.communicate()
-    assert Path(names("run/*.rec")[0]).read_bytes().startswith(staged) and not names("tmp/*")
+    assert final.read_bytes().startswith(staged) and not names("tmp/*")
     times = [float(row["seconds"]) for row in rows_of("out.csv")]
     assert len(times) > 16 and times == sorted(times)

@@ -52,9 +52,12 @@ static void inject(struct job_half *half, struct job_view *job)
     struct attachment *attachment = &half->attachment;
     struct amd_ledger *ledger = amd_ledger_map(half->ledger_memory);
     bool any = false;
-    for (size_t i = 0; ledger && i < job->options->amd->gpus.count; i++)
-        if (attachment->chosen[i] && ledger->accounts[i].counter_count)
-            any = ledger->accounts[i].wanted = true;
+    for (size_t i = 0; ledger && i < job->options->amd->gpus.count; i++) {
+        if (attachment->chosen[i] && ledger->accounts[i].counter_count) {
+            ledger->accounts[i].wanted = true;
+            any = true;
+        }
+    }
     amd_ledger_unmap(ledger);
     attachment->lacks_sdk = any && !amd_sdk_is_installed();
     AUTO_FREE char *library = NULL;

@@ -69,7 +69,8 @@ static int64_t find_entry(const amd_gpus *gpus, const amd_choice *candidates, co
         return place < (int64_t)candidates->count ? place : -1;
     size_t matches = 0;
     for (size_t i = 0; strlen(entry) > strlen("GPU-") && i < candidates->count; i++) {
-        if (strncasecmp(gpus->items[candidates->items[i]].uuid, entry, strlen(entry)) == 0) {
+        const struct amd_gpu *gpu = &gpus->items[candidates->items[i]];
+        if (strncasecmp(gpu->uuid, entry, strlen(entry)) == 0) {
             place = (int64_t)i;
             matches++;
         }
@@ -104,7 +105,7 @@ static int narrow(const amd_gpus *gpus, const char *origin, const char *list, am
 int amd_choose_gpus(const amd_gpus *gpus, const char *asked, amd_choice *chosen,
                     struct error *error)
 {
-    if (asked && strcasecmp(asked, "none") == 0)
+    if (!gpus->items || (asked && strcasecmp(asked, "none") == 0))
         return 0;
     ARRAY_FOR_EACH(gpu, *gpus)
         ARRAY_PUSH(*chosen, gpu->index);
