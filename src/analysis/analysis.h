@@ -22,7 +22,7 @@ static inline bool profile_is_filtered(const struct profile_filter *filter)
 /* Exact counts have neither stacks nor times to be filtered by. */
 static inline bool profile_filter_keeps_work(const struct profile_filter *filter)
 {
-    return !filter->function && !filter->from && !filter->to;
+    return !filter->function && filter->from == 0 && filter->to == 0;
 }
 
 /* Whether a list such as "0,4-7" has the rank. With -1, whether the list is well formed. */

@@ -21,7 +21,7 @@ static struct work_item item_in(struct loader *loader, const Rec__Work *record, 
                        class_width(class) >= WIDTH_COUNT || operation >= OPERATION_COUNT;
     return (struct work_item){class_precision(class),
                               class_width(class),
-                              (uint8_t)operation,
+                              operation,
                               (double)record->instructions[row],
                               (double)record->flops[row],
                               (double)record->bytes_loaded[row],

@@ -14,7 +14,9 @@ struct work {
 
 /* Work whose FLOPs are all of one kind. */
 struct work_item {
-    uint8_t precision, width, operation;
+    enum float_precision precision;
+    enum float_width width;
+    enum float_operation operation;
     double instructions, flops, bytes_loaded, bytes_stored;
 };
 

@@ -75,7 +75,7 @@ static void tally_flops(const ZydisDecodedInstruction *instruction,
     if (!describe(instruction, &arithmetic))
         return;
     tally->class = float_class(arithmetic.precision, arithmetic.width);
-    tally->operation = arithmetic.operation;
+    tally->operation = (uint8_t)arithmetic.operation;
     if (arithmetic.width == WIDTH_TILE) {
         *units =
             (struct units){UNITS_TILE_PRODUCT, 0, {number_of(operands), number_of(operands + 1)}};

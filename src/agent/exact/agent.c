@@ -1,6 +1,6 @@
 /* Counts every instruction of a program by running a translation of it. docs/exact.md describes the
  * design. This file starts the engine, before any other library's constructor. */
-#include "agent/exact/dispatch.h"
+#include "agent/exact/forms.h"
 #include "agent/exact/image.h"
 #include "agent/exact/isolate.h"
 #include "agent/exact/link.h"
@@ -50,7 +50,7 @@ static enum exact_gap_reason start_engine(void)
     if (!thread || !regions_start() || !link_start() || !recover_start() || !decode_start())
         return GAP_NO_ROOM;
     isolate_decoder();
-    dispatch_start();
+    forms_start();
     system_calls_start();
     thread->actions = &process_actions;
     thread_make_current(thread);

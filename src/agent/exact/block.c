@@ -1,5 +1,6 @@
 #include "agent/exact/block.h"
 
+#include "agent/exact/forms.h"
 #include "agent/exact/link.h"
 #include "agent/exact/regions.h"
 
@@ -26,7 +27,7 @@ static int read_instruction(struct block *block, uint64_t limit)
     size_t size = MIN(limit - block->end, ZYDIS_MAX_INSTRUCTION_LENGTH);
     if (block->is_checked)
         bytes = memcpy(block->bytes + (block->end - block->start), bytes, size);
-    int result = size ? decode(bytes, size, block->end, &block->instructions[block->count])
+    int result = size ? forms_decode(bytes, size, block->end, &block->instructions[block->count])
                       : DECODE_CUT_SHORT;
     if (result == GAP_NONE)
         block->end += block->instructions[block->count++].length;

@@ -7,7 +7,7 @@
 #include "agent/exact/decode.h"
 
 #define BLOCK_INSTRUCTION_LIMIT 128
-#define BLOCK_RUN_LIMIT 8
+#define BLOCK_RUN_LIMIT 4
 
 struct block {
     uint64_t start, end;

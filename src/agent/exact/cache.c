@@ -64,7 +64,7 @@ int cache_arena_near(uint64_t address)
     if (!start)
         return roomy;
     purposes[count] = is_near(start, address) ? start : address;
-    free_space[count] = (uint8_t *)start;
+    free_space[count] = begin_before_huge_pages((void *)start, EXACT_ARENA_SIZE);
     image->arenas[count].start = start;
     return (int)image->arena_count++;
 }

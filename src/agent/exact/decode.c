@@ -1,7 +1,5 @@
 #include "agent/exact/decode.h"
 
-#include "agent/exact/support.h"
-
 static ZydisDecoder decoder;
 
 bool decode_start(void)
@@ -130,7 +128,7 @@ static bool stores_outside_stack(const ZydisDecodedInstruction *raw,
     return false;
 }
 
-int decode(const uint8_t *bytes, size_t size, uint64_t address, struct instruction *decoded)
+int decode_form(const uint8_t *bytes, size_t size, struct instruction *decoded)
 {
     ZydisDecoderContext context;
     ZydisDecodedInstruction raw;
@@ -147,32 +145,30 @@ int decode(const uint8_t *bytes, size_t size, uint64_t address, struct instructi
         return GAP_UNSUPPORTED_INSTRUCTION;
 
     *decoded = (struct instruction){
-        .address = address,
-        .bytes = bytes,
         .flow = flow,
         .length = raw.length,
         .opcode = raw.opcode,
         .modrm_offset = raw.raw.modrm.offset,
         .displacement_offset = raw.raw.disp.offset,
+        .immediate_size = raw.raw.imm[0].size / 8,
         .rex = rex_bits(&raw),
         .is_rip_relative = raw.attributes & ZYDIS_ATTRIB_HAS_MODRM && raw.raw.modrm.mod == 0 &&
                            raw.raw.modrm.rm == 5 && raw.raw.disp.size == 32,
+        .has_relative_target = raw.raw.imm[0].is_relative,
         .has_short_address = raw.address_width == 32,
         .uses_fs = raw.attributes & ZYDIS_ATTRIB_HAS_SEGMENT_FS,
         .overwrites_flags = overwrites_flags(raw.mnemonic),
         .may_store_to_code = stores_outside_stack(&raw, operands),
     };
-    if (decoded->is_rip_relative) {
-        decoded->target = address + raw.length + raw.raw.disp.value;
+    if (decoded->is_rip_relative)
         decoded->registers_used = registers_used(&raw, operands);
-    } else if (flow == FLOW_RETURN) {
-        decoded->target = raw.raw.imm[0].value.u;
-    } else if (raw.raw.imm[0].is_relative) {
-        decoded->target = address + raw.length + raw.raw.imm[0].value.s;
-        /* A mark holds a target as 32 bits from the start of its block. */
-        if (!fits_32_bits(raw.raw.imm[0].value.s + 8 * (int64_t)KIB))
-            return GAP_UNSUPPORTED_INSTRUCTION;
-    }
     x86_tally(&raw, operands, &decoded->tally, &decoded->units);
+    /* These have their opcode, or their number of products, in the last byte. */
+    bool whole = raw.encoding == ZYDIS_INSTRUCTION_ENCODING_3DNOW ||
+                 decoded->tally.operation == OPERATION_DOT_PRODUCT;
+    decoded->form_length = whole                 ? raw.length
+                           : raw.raw.disp.size   ? raw.raw.disp.offset
+                           : raw.raw.imm[0].size ? raw.raw.imm[0].offset
+                                                 : raw.length;
     return GAP_NONE;
 }

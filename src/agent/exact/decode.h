@@ -24,9 +24,10 @@ struct instruction {
     uint64_t target;
     const uint8_t *bytes;
     enum flow flow;
-    uint8_t length, opcode, modrm_offset, displacement_offset;
-    uint8_t rex; /* the X and B bits, wherever the encoding keeps them */
-    bool is_rip_relative, has_short_address, uses_fs;
+    uint8_t length, opcode, modrm_offset, displacement_offset, immediate_size;
+    uint8_t form_length; /* the bytes that decide all but the target */
+    uint8_t rex;         /* the X and B bits, wherever the encoding keeps them */
+    bool is_rip_relative, has_relative_target, has_short_address, uses_fs;
     bool overwrites_flags; /* all six, without reading any */
     bool may_store_to_code;
     uint16_t registers_used; /* a bit for each; only for a rip-relative instruction */
@@ -38,5 +39,6 @@ struct instruction {
 bool decode_start(void);
 
 enum { DECODE_CUT_SHORT = -1 };
-/* Gives GAP_NONE, why the instruction cannot be translated, or DECODE_CUT_SHORT. */
-int decode(const uint8_t *bytes, size_t size, uint64_t address, struct instruction *decoded);
+/* Gives GAP_NONE, why the instruction cannot be translated, or DECODE_CUT_SHORT. It leaves out the
+ * address, the bytes and the target, and may change vector registers. */
+int decode_form(const uint8_t *bytes, size_t size, struct instruction *decoded);

@@ -7,40 +7,6 @@
 #include "agent/exact/system_calls.h"
 #include "agent/exact/translate.h"
 
-#include <cpuid.h>
-
-/* SSE, AVX and the three parts of AVX-512. */
-#define VECTOR_COMPONENTS 0xe6
-
-static bool has_xsave;
-
-void dispatch_start(void)
-{
-    unsigned unused, features = 0;
-    __get_cpuid(1, &unused, &unused, &features, &unused);
-    has_xsave = features & bit_OSXSAVE;
-}
-
-/* The engine is built without vector registers, but Zydis is not. */
-static int read_keeping_vectors(struct thread *thread, uint64_t address, struct block *block)
-{
-#define ON_VECTORS(instruction)                                                                    \
-    __asm__ volatile(instruction " (%0)"                                                           \
-                     :                                                                             \
-                     : "r"(thread->vector_state), "a"(VECTOR_COMPONENTS), "d"(0)                   \
-                     : "memory")
-    if (has_xsave)
-        ON_VECTORS("xsave64");
-    else
-        ON_VECTORS("fxsave64");
-    int result = block_read(address, block);
-    if (has_xsave)
-        ON_VECTORS("xrstor64");
-    else
-        ON_VECTORS("fxrstor64");
-    return result;
-}
-
 static void go_native(struct thread *thread, uint64_t address, enum exact_gap_reason reason)
 {
     struct region region = {0};
@@ -63,7 +29,7 @@ static bool find_way(struct thread *thread, uint64_t address, bool with_pad, str
     engine_lock();
     struct translation *found = translation_find(address, with_pad);
     if (!found || (exit && !exit_link(exit, found))) {
-        int result = read_keeping_vectors(thread, address, &block);
+        int result = block_read(address, &block);
         if (result == BLOCK_NOT_EXECUTABLE) {
             engine_unlock();
             thread->resume = thread->stray = address;

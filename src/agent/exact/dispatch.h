@@ -3,8 +3,6 @@
 
 #include "agent/exact/thread.h"
 
-void dispatch_start(void);
-
 /* Called from switch_enter. */
 void dispatch(struct thread *thread);
 

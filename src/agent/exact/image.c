@@ -100,10 +100,7 @@ bool image_create(struct new_image *created)
 
 static void copy_table(void *to, const void *from, size_t size)
 {
-    /* One call is much cheaper than a fault on each page. Old kernels refuse it. */
-    enum { POPULATE_WRITE = 23 };
-    size_t into_page = (uintptr_t)to % (4 * KIB);
-    raw_syscall(SYS_madvise, (char *)to - into_page, size + into_page, POPULATE_WRITE);
+    populate(to, size);
     memcpy(to, from, size);
 }
 

@@ -30,7 +30,7 @@ static void redirect(const struct link_map *library, int64_t table_tag, int64_t 
     const ElfW(Sym) *symbols = (const void *)dynamic_entry(library, DT_SYMTAB);
     const char *names = (const void *)dynamic_entry(library, DT_STRTAB);
     size_t count = dynamic_entry(library, size_tag) / sizeof *table;
-    for (size_t i = 0; table && i < count; i++) {
+    for (size_t i = 0; table && symbols && names && i < count; i++) {
         uint64_t symbol = ELF64_R_SYM(table[i].r_info);
         uintptr_t own = symbol ? replacement_for(names + symbols[symbol].st_name) : 0;
         uintptr_t slot = library->l_addr + table[i].r_offset;

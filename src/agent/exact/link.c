@@ -8,6 +8,7 @@
 #define EXIT_LIMIT (1U << 23)
 #define EXITS_IN_A_BLOCK 32
 #define ADDRESS_BUCKETS (1U << 16)
+#define FILTER_BITS (1U << 20)
 #define PAGE_BUCKETS (1U << 13)
 /* Indexed by the low 16 bits of a target. */
 #define PAD_BUCKETS (1U << 16)
@@ -17,20 +18,29 @@
 typedef _Atomic(const void *) pad_link;
 
 static struct translation *translations, *by_address[ADDRESS_BUCKETS], *by_page[PAGE_BUCKETS];
+/* Most searches are for code that has never run. This answers them without a cache miss. */
+static uint8_t ever_translated[FILTER_BITS / 8];
 static struct exit *exits;
 static uint32_t translation_count, exit_count = EXIT_INDIRECT + 1;
 static pad_link *pads;
 static bool loop_is_fast;
 
+static void *reserve_table(size_t size)
+{
+    void *memory = reserve(size + HUGE_PAGE_SLACK);
+    return memory ? begin_before_huge_pages(memory, size + HUGE_PAGE_SLACK) : NULL;
+}
+
 bool link_start(void)
 {
     size_t size = PAD_BUCKETS * sizeof *pads;
     char *room = reserve(2 * size);
-    translations = reserve(EXACT_BLOCK_LIMIT * sizeof *translations);
-    exits = reserve(EXIT_LIMIT * sizeof *exits);
+    translations = reserve_table(EXACT_BLOCK_LIMIT * sizeof *translations);
+    exits = reserve_table(EXIT_LIMIT * sizeof *exits);
     if (!room || !translations || !exits)
         return false;
     pads = (pad_link *)(room + -(uintptr_t)room % size);
+    populate((void *)pads, size);
     for (size_t i = 0; i < PAD_BUCKETS; i++)
         atomic_init(&pads[i], (const void *)switch_indirect_miss);
     unsigned vendor;
@@ -119,6 +129,8 @@ void translation_publish(struct translation *translation)
     struct translation **bucket = address_bucket(translation->native);
     translation->next_by_address = *bucket;
     *bucket = translation;
+    ever_translated[translation->native % FILTER_BITS / 8] |=
+        (uint8_t)(1U << translation->native % 8);
     bucket = &by_page[translation->native / PAGE % PAGE_BUCKETS];
     translation->next_by_page = *bucket;
     *bucket = translation;
@@ -131,6 +143,8 @@ void translation_publish(struct translation *translation)
 
 struct translation *translation_find(uint64_t address, bool with_pad)
 {
+    if (!(ever_translated[address % FILTER_BITS / 8] >> address % 8 & 1))
+        return NULL;
     struct translation *found = *address_bucket(address);
     while (found && (found->native != address || (with_pad && !found->pad)))
         found = found->next_by_address;

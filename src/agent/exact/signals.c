@@ -123,7 +123,8 @@ static uint64_t make_frame_native(struct thread *thread, const struct delivery *
     bool ended_wait = position.mark.state == (MARK_SYSTEM_CALL | MARK_BETWEEN_RUNS) &&
                       registers[REG_RAX] == -EINTR;
     uint64_t mask = ended_wait ? temporary_mask(thread->system_call, registers) : 0;
-    return is_readable(mask, SIGNAL_SET_SIZE) ? *(uint64_t *)mask : *mask_in(delivery->context);
+    return mask && is_readable(mask, SIGNAL_SET_SIZE) ? *(uint64_t *)mask
+                                                      : *mask_in(delivery->context);
 }
 
 static void deliver(struct thread *thread, void *argument)

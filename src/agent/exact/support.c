@@ -6,6 +6,8 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#define IN_SMALL_PAGES (256 * KIB)
+
 enum { UNLOCKED, LOCKED, CONTENDED };
 static _Atomic int lock;
 
@@ -32,6 +34,22 @@ void *reserve(size_t size)
         return NULL;
     raw_syscall(SYS_madvise, memory, size, MADV_DONTDUMP);
     return (void *)memory;
+}
+
+void *begin_before_huge_pages(void *memory, size_t size)
+{
+    char *huge = (char *)memory + IN_SMALL_PAGES;
+    huge += -(uintptr_t)huge % HUGE_PAGE_SLACK;
+    raw_syscall(SYS_madvise, huge, (char *)memory + size - huge, MADV_HUGEPAGE);
+    return huge - IN_SMALL_PAGES;
+}
+
+void populate(void *start, size_t size)
+{
+    /* Kernels before 5.14 refuse it, at no harm. */
+    enum { POPULATE_WRITE = 23 };
+    size_t into_page = (uintptr_t)start % (4 * KIB);
+    raw_syscall(SYS_madvise, (char *)start - into_page, size + into_page, POPULATE_WRITE);
 }
 
 bool is_readable(uint64_t address, size_t size)

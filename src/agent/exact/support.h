@@ -3,6 +3,7 @@
  * replace. support.c therefore also defines the string functions. */
 #pragma once
 
+#include "base/macros.h"
 #include "base/raw_syscall.h"
 
 #include <stdbool.h>
@@ -15,6 +16,12 @@ void engine_unlock(void);
 
 /* Zeroed memory that costs nothing until it is touched, or NULL. */
 void *reserve(size_t size);
+/* For the same memory, if it is filled in order. Gives where to begin so that a small program has
+ * small pages, and a large one is spared most of its page faults. */
+void *begin_before_huge_pages(void *memory, size_t size);
+#define HUGE_PAGE_SLACK (2 * MIB)
+/* Spares the page faults of shared memory that is about to be written. */
+void populate(void *start, size_t size);
 /* Whether the job's pointer can be read, for a size from 8 bytes to a page. */
 bool is_readable(uint64_t address, size_t size);
 

@@ -7,7 +7,7 @@ __attribute__((used)) static const uint64_t all_signals = UINT64_MAX;
 #define SLOT(field) [field] "i"(offsetof(struct thread, field))
 
 /* Never called: an asm statement needs a function around it to take operands. */
-__attribute__((used)) static void define_routines(void)
+__attribute__((used)) static void define_routines(void) /* NOLINT(*-function-size) */
 {
     __asm__(".pushsection .text.switch, \"ax\"\n"
             ".macro routine name\n"

@@ -7,7 +7,7 @@
 #include <stddef.h>
 
 #define PAGE 4096UL
-#define COUNTERS_OFFSET (4 * PAGE)
+#define COUNTERS_OFFSET (2 * PAGE)
 #define FIRST_QUEUED_SIGNAL 32
 #define LAST_SIGNAL 64
 
@@ -48,7 +48,6 @@ struct thread {
     bool lent; /* to a vfork child, whose parent takes it back */
     struct signal_actions *actions, own_actions;
     siginfo_t first_in_queue[LAST_SIGNAL + 1 - FIRST_QUEUED_SIGNAL];
-    _Alignas(64) uint8_t vector_state[PAGE];
 };
 
 _Static_assert(sizeof(struct thread) <= COUNTERS_OFFSET, "the counters follow");

@@ -10,6 +10,7 @@
 #define MOST_COPIES 8
 #define UNROLLED_INSTRUCTION_LIMIT 128
 #define LOOP_ALIGNMENT 32
+#define BLOCKS_IN_A_BATCH 1024
 /* Signals need counters too, and cannot do without. */
 #define COUNTERS_KEPT_FREE 4096
 
@@ -329,6 +330,19 @@ static struct exact_block *describe(const struct block *block, const uint8_t *ca
     return described;
 }
 
+/* Gets pages in batches once a program has proved to be large. */
+static void populate_tables(void)
+{
+    if (image->block_count == 0 || image->block_count % BLOCKS_IN_A_BATCH)
+        return;
+#define POPULATE(table, count)                                                                     \
+    populate(&image->table[image->count],                                                          \
+             image->count / image->block_count * BLOCKS_IN_A_BATCH * sizeof *image->table)
+    POPULATE(blocks, block_count);
+    POPULATE(instructions, instruction_count);
+    POPULATE(marks, mark_count);
+}
+
 static bool tables_have_room(void)
 {
     return link_has_room() && image->counter_count + COUNTERS_KEPT_FREE < EXACT_COUNTER_LIMIT &&
@@ -341,6 +355,7 @@ struct translation *translate(const struct block *block, bool with_pad, int aren
     arena = cache_arena_near(arena < 0 ? block->start : image->arenas[arena].start);
     if (arena < 0 || !tables_have_room())
         return NULL;
+    populate_tables();
     uint8_t *start = cache_free_space(arena);
     struct work work = {.emitter = {.start = start,
                                     .at = start,

@@ -15,6 +15,7 @@
 #define IDLE_PAUSE (50 * MILLISECOND)
 /* Counts by function are large, so they are written when an image is this much older. */
 #define DETAILS_GROWTH_DIVISOR 8
+#define COUNTERS_WORTH_NAMING 10000
 
 struct counted_launch {
     struct launch *launch;
@@ -96,6 +97,17 @@ static void finish_image(struct image_reader *reader)
     reader->ended = true;
 }
 
+/* Naming a start-up's worth of code takes a while. Done as it comes, it does not delay the report.
+ */
+static bool follow_new_code(struct image_reader *reader)
+{
+    bool has_new_modules = image_reader_find_modules(reader);
+    if (!reader->ended &&
+        reader->image->counter_count > reader->counters_detailed * 5 / 4 + COUNTERS_WORTH_NAMING)
+        image_reader_write(reader, true);
+    return has_new_modules;
+}
+
 static int64_t exact_drain(void *source, int64_t now)
 {
     struct exact *exact = source;
@@ -103,7 +115,7 @@ static int64_t exact_drain(void *source, int64_t now)
     ARRAY_FOR_EACH(counted, exact->launches) {
         busy |= find_new_images(exact, counted) || !counted->readers.count;
         ARRAY_FOR_EACH(reader, counted->readers)
-            busy |= image_reader_find_modules(*reader);
+            busy |= follow_new_code(*reader);
     }
     return now + (busy ? BUSY_PAUSE : IDLE_PAUSE);
 }

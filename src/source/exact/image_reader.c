@@ -1,7 +1,5 @@
 #include "source/exact/image_reader.h"
 
-#include "source/exact/ledger.h"
-
 #include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -11,6 +9,8 @@
 /* A separate debug file is slow to read, so it is consulted only for code that ran this often. */
 #define STEPS_WORTH_A_LINE 10000
 #define STEPS_WORTH_A_DEBUG_FILE 10000000
+#define MOST_LANES 64
+#define FLOPS_WORTH_A_DEBUG_FILE 1000000
 
 struct image_reader *image_reader_open(const struct source_context *context, struct launch *launch,
                                        int memory, uint32_t serial)
@@ -44,6 +44,8 @@ void image_reader_close(struct image_reader *reader)
     code_caches_remove(&reader->context->code->caches, reader->image);
     munmap((void *)reader->image, sizeof *reader->image);
     ARRAY_FREE(reader->modules);
+    ARRAY_FREE(reader->totalled);
+    ledger_free(&reader->totals);
     free(reader);
 }
 
@@ -100,14 +102,33 @@ static bool wants_line(struct code *code, struct module *module, const struct ta
     if (source != LINES_IN_DEBUG_FILE)
         return source == LINES_IN_BINARY;
     module->has_counted_work |=
-        steps >= STEPS_WORTH_A_DEBUG_FILE || (tally->flops && steps >= STEPS_WORTH_A_LINE);
+        steps >= STEPS_WORTH_A_DEBUG_FILE || (tally->flops && steps >= FLOPS_WORTH_A_DEBUG_FILE);
     return module->kind == REC__MODULE__KIND__PROGRAM || tally->flops ||
            steps >= STEPS_WORTH_A_LINE;
 }
 
-/* With no `code`, only the totals are wanted. */
+/* Consecutive counters are mostly in one function, so the last one found is kept. */
+struct booking {
+    struct ledger *ledger;
+    struct code *code; /* NULL if only the totals are wanted */
+    const struct module *module;
+    uint64_t from, until;
+    uint32_t function;
+};
+
+static uint32_t function_at(struct booking *booking, struct module *module, uint64_t offset)
+{
+    if (booking->code &&
+        (module != booking->module || offset < booking->from || offset >= booking->until)) {
+        booking->module = module;
+        booking->from = offset;
+        booking->function = code_function_at(booking->code, module, offset, &booking->until);
+    }
+    return booking->function;
+}
+
 static void book(const struct image_reader *reader, uint32_t number, int64_t steps,
-                 struct code *code, struct ledger *ledger)
+                 struct booking *booking)
 {
     const struct exact_image *image = reader->image;
     struct exact_counter counter = image->counters[number];
@@ -117,39 +138,47 @@ static void book(const struct image_reader *reader, uint32_t number, int64_t ste
     if (!module)
         return;
     const struct exact_mapping *mapping = &image->mappings[block.mapping];
-    uint64_t offset = block.native - mapping->start + mapping->file_offset, same_until = 0;
-    uint32_t function = 0;
+    uint64_t offset = block.native - mapping->start + mapping->file_offset;
+    int64_t weight = counter.counts_units ? steps / MOST_LANES : steps;
     for (uint32_t i = 0; i < (uint32_t)counter.first + counter.count; i++) {
         const struct exact_instruction *instruction =
             &image->instructions[(block.first_instruction + i) % EXACT_INSTRUCTION_LIMIT];
         if (i >= counter.first) {
             struct tally tally;
             memcpy(&tally, instruction->tally, sizeof tally);
-            if (code && offset >= same_until)
-                function = code_function_at(code, module, offset, &same_until);
-            uint32_t location = code && wants_line(code, module, &tally, steps)
-                                    ? code_line_location(code, module, offset)
+            uint32_t location = booking->code && wants_line(booking->code, module, &tally, weight)
+                                    ? code_line_location(booking->code, module, offset)
                                     : 0;
-            ledger_add(ledger, function, location, &tally, steps, counter.counts_units);
+            ledger_add(booking->ledger, function_at(booking, module, offset), location, &tally,
+                       steps, counter.counts_units);
         }
         offset += instruction->length;
     }
 }
 
+/* Gives whether there were any. */
+static bool book_changes(const struct image_reader *reader, const int64_t *sums,
+                         const int64_t *before, size_t count, struct booking booking)
+{
+    bool changed = false;
+    for (uint32_t i = 0; i < count; i++) {
+        if (sums[i] != before[i]) {
+            book(reader, i, (int64_t)((uint64_t)sums[i] - before[i]), &booking);
+            changed = true;
+        }
+    }
+    return changed;
+}
+
 static void write_totals(struct image_reader *reader, const int64_t *sums, size_t count)
 {
-    /* An idle process costs no records. */
-    uint64_t steps = 0;
-    for (size_t i = 0; i < count; i++)
-        steps += sums[i];
-    if ((int64_t)steps == reader->steps_written)
+    while (reader->totalled.count < count)
+        ARRAY_PUSH(reader->totalled, 0);
+    if (!book_changes(reader, sums, reader->totalled.items, count,
+                      (struct booking){.ledger = &reader->totals}))
         return;
-    reader->steps_written = (int64_t)steps;
-    struct ledger ledger = {0};
-    for (uint32_t i = 0; i < count; i++)
-        if (sums[i])
-            book(reader, i, sums[i], NULL, &ledger);
-    ledger_write(&ledger, reader->context->writer, reader->process, reader->serial + 1);
+    memcpy(reader->totalled.items, sums, count * sizeof *sums);
+    ledger_write(&reader->totals, reader->context->writer, reader->process, reader->serial + 1);
 }
 
 /* What has been written is kept in the shared memory, for a recorder that takes over. */
@@ -164,11 +193,10 @@ static void write_details(const struct image_reader *reader, const int64_t *sums
                exact_counters_offset(reader->serial, EXACT_RECORDED)) < 0)
         return;
     code->round++;
-    for (uint32_t i = 0; i < count; i++)
-        if (sums[i] != recorded[i])
-            book(reader, i, (int64_t)((uint64_t)sums[i] - recorded[i]), code, &ledger);
+    book_changes(reader, sums, recorded, count, (struct booking){.ledger = &ledger, .code = code});
     code_write_locations(code);
     ledger_write(&ledger, reader->context->writer, reader->process, 0);
+    ledger_free(&ledger);
     modules_trim(&code->modules);
 }
 
@@ -178,6 +206,8 @@ void image_reader_write(struct image_reader *reader, bool with_details)
     image_reader_find_modules(reader);
     AUTO_FREE int64_t *sums = sum_threads(reader, count);
     write_totals(reader, sums, count);
-    if (with_details)
+    if (with_details) {
         write_details(reader, sums, count);
+        reader->counters_detailed = count;
+    }
 }

@@ -4,6 +4,7 @@
 
 #include "channel/exact.h"
 #include "source/code/code.h"
+#include "source/exact/ledger.h"
 #include "source/source.h"
 
 struct image_reader {
@@ -14,7 +15,9 @@ struct image_reader {
     ARRAY(struct module *) modules; /* by mapping; NULL for our own agents */
     bool ended;
     int64_t next_details;
-    int64_t steps_written;
+    struct ledger totals;
+    ARRAY(int64_t) totalled; /* by counter */
+    size_t counters_detailed;
 };
 
 /* Gives NULL if the image cannot be mapped. */

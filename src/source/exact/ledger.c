@@ -54,6 +54,10 @@ void ledger_write(struct ledger *ledger, struct record_writer *writer, uint32_t 
     RECORD_LIST(record, bytes_stored, ledger->bytes_stored);
     if (ledger->rows.count)
         record_write(writer, &record.base);
+}
+
+void ledger_free(struct ledger *ledger)
+{
     map_free(&ledger->rows);
     ARRAY_FREE(ledger->functions);
     ARRAY_FREE(ledger->locations);

@@ -20,6 +20,7 @@ struct ledger {
 /* `steps` are executions of the instruction, or else its units. */
 void ledger_add(struct ledger *ledger, uint32_t function, uint32_t location,
                 const struct tally *tally, int64_t steps, bool are_units);
-/* Also frees. `image` is as in the record. */
+void ledger_free(struct ledger *ledger);
+/* `image` is as in the record. */
 void ledger_write(struct ledger *ledger, struct record_writer *writer, uint32_t process,
                   uint32_t image);

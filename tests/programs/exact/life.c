@@ -110,7 +110,7 @@ static void write_function(uint8_t *code, int value)
     memcpy(code + 5, &value, sizeof value);
 }
 
-static int call(uint8_t *code)
+static int call(const uint8_t *code)
 {
     return ((int (*)(void))code)();
 }

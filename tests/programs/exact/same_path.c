@@ -1,17 +1,23 @@
 /* Takes the same path natively and under valgrind: its own functions ask nothing of the CPU. */
 #include <stdio.h>
 
-#define SEPARATE __attribute__((noinline, noclone))
+#define SEPARATE __attribute__((noinline))
 #define COUNT 5000
 
 static unsigned numbers[COUNT];
 
-SEPARATE static int compare(unsigned a, unsigned b)
+/* Not static, so that the compiler keeps their names. */
+int compare(unsigned a, unsigned b);
+void sort(unsigned *items, int count, int (*order)(unsigned, unsigned));
+unsigned interpret(unsigned value);
+double sum_of_squares(void);
+
+SEPARATE int compare(unsigned a, unsigned b)
 {
     return (a > b) - (a < b);
 }
 
-SEPARATE static void sort(unsigned *items, int count, int (*order)(unsigned, unsigned))
+SEPARATE void sort(unsigned *items, int count, int (*order)(unsigned, unsigned))
 {
     int low = 0;
     for (int i = 1; i < count; i++) {
@@ -30,7 +36,7 @@ SEPARATE static void sort(unsigned *items, int count, int (*order)(unsigned, uns
     sort(items + low + 1, count - low - 1, order);
 }
 
-SEPARATE static unsigned interpret(unsigned value)
+SEPARATE unsigned interpret(unsigned value)
 {
     for (int i = 0; i < COUNT; i++) {
         switch (numbers[i] % 7) {
@@ -56,7 +62,7 @@ SEPARATE static unsigned interpret(unsigned value)
     return value;
 }
 
-SEPARATE static double sum_of_squares(void)
+SEPARATE double sum_of_squares(void)
 {
     double sum = 0;
     for (int i = 0; i < COUNT; i++) {
