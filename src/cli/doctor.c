@@ -8,9 +8,12 @@
 #include <stdarg.h>
 
 static void (*const checks[])(struct doctor *) = {check_sampling, check_counters,
-                                                  check_flop_counters};
+                                                  check_flop_counters, check_exact};
 
-static const struct option_spec options[] = {{"format", 0, "F", "text or json (default: text)"}};
+enum { OPTION_FORMAT, OPTION_LOOPS };
+static const struct option_spec options[] = {
+    {"format", 0, "F", "text or json (default: text)"},
+    {"loops", 0, NULL, "only run the loops of known work, and print their FLOPs"}};
 static const struct command_spec spec = {"flopsight doctor [options]", options, COUNT_OF(options),
                                          false, EXIT_USAGE};
 static const struct column columns[] = {
@@ -44,14 +47,16 @@ static void print_text(const struct table *findings)
 int command_doctor(int argc, char **argv)
 {
     static const char *const formats[] = {"text", "json", NULL};
-    struct option_values format_option;
-    bool has_operand = options_parse(&spec, argc, argv, &format_option) < argc;
-    options_free(&spec, &format_option);
+    struct option_values values[COUNT_OF(options)];
+    bool has_operand = options_parse(&spec, argc, argv, values) < argc;
+    options_free(&spec, values);
     int as_json = 0;
     if (has_operand)
         say("usage: %s", spec.usage);
-    if (has_operand || !option_choice(&format_option, formats, &as_json))
+    if (has_operand || !option_choice(&values[OPTION_FORMAT], formats, &as_json))
         return EXIT_USAGE;
+    if (values[OPTION_LOOPS].last)
+        return printf("%.0f\n", doctor_run_loops(0)) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 
     struct doctor doctor = {0};
     struct error error;

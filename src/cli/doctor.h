@@ -22,3 +22,7 @@ void doctor_find(struct doctor *doctor, const char *what, enum verdict verdict, 
 void check_sampling(struct doctor *doctor);
 void check_counters(struct doctor *doctor);
 void check_flop_counters(struct doctor *doctor);
+void check_exact(struct doctor *doctor);
+
+/* Runs the loops of one precision, or with 0 all that this CPU can, and gives their FLOPs. */
+double doctor_run_loops(int precision);

@@ -1,5 +1,6 @@
 """--exact counts every operation and changes no result."""
 
+import json
 import os
 import platform
 import re
@@ -98,6 +99,15 @@ def test_counts_equal_the_analytic_values(threads, sampler):
     assert sum(row["instructions"] for row in report.tables["functions"]) == report.value(
         "cpu.instructions")
     assert "taken under counting" in report.stderr
+
+
+def test_tiles_count_by_their_configured_shapes():
+    report = exact(program("exact_tiles"))
+    if report.stdout:
+        pytest.skip("neither AMX nor ptrace is to be had")
+    row = report.row("functions", function="multiply_tiles")
+    assert row["flops"] == row["flops_bf16"] == row["flops_amx"] == 10 * 2 * 3 * 5 * 14
+    assert (row["bytes_loaded"], row["bytes_stored"]) == (64 + 10 * 3 * 28 + 8, 10 * 3 * 20)
 
 
 def test_counts_stay_exact_in_a_storm_of_signals():
@@ -206,6 +216,12 @@ def test_a_program_that_is_left_out_makes_a_lower_bound(command, reason):
     assert reason in exact(*command).metrics["cpu.instructions"]["method"]
 
 
+def test_a_job_that_limits_its_memory_keeps_all_of_it():
+    report = exact("/usr/bin/python3", "-c", "import resource as r; "
+                   "r.setrlimit(r.RLIMIT_AS, (300 << 20, -1)); print(len(bytes(200 << 20)) >> 20)")
+    assert report.stdout == "200\n" and "ulimit -v" in report.warnings
+
+
 def test_a_static_program_runs_uncounted_and_says_so_first():
     result = call(FLOPSIGHT, "run", "--exact", "-o", "run", program("single_static"), 0.01)
     assert result.returncode == 0 and result.stderr.startswith(messages(result.stderr)[0])
@@ -220,6 +236,21 @@ def test_a_program_with_a_sanitizer_is_counted():
 def test_a_default_run_without_flops_names_the_option():
     report = record("true")
     assert ("--exact" in report.stderr) == (report.value("cpu.flops.total") is None)
+
+
+def test_doctor_checks_exact_counts():
+    result = call(FLOPSIGHT, "doctor", "--format", "json")
+    assert [row["verdict"] for row in json.loads(result.stdout)
+            if row["name"] == "Exact FLOP counts"] == ["yes"]
+
+
+@pytest.mark.parametrize("factor, verdict", [(1, "yes"), (2, "WRONG")])
+def test_doctor_checks_the_counters_against_exact_counts(factor, verdict, needs_perf):
+    flops = int(call(FLOPSIGHT, "doctor", "--loops").stdout)
+    stand_in = f"cpu.flops.total={flops * factor} + 0 * page\\-faults"
+    result = call(FLOPSIGHT, "doctor", "--format", "json", env={"FLOPSIGHT_METRIC": stand_in})
+    assert [row["verdict"] for row in json.loads(result.stdout)
+            if row["name"] == "Counters against exact" and "total" in row["detail"]] == [verdict]
 
 
 def started(scenario):

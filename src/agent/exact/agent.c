@@ -16,8 +16,6 @@
 #include <unistd.h>
 
 #define ARCH_SHADOW_STACK_STATUS 0x5005
-/* Our tables take about a sixteenth of this in address space, which the job may need. */
-#define SMALLEST_ADDRESS_SPACE (16384 * MIB)
 
 const char agent_variable[] = EXACT_VARIABLE;
 static bool has_memory;
@@ -35,13 +33,15 @@ void agent_left_behind(const char *program, enum preload_obstacle obstacle)
 static enum exact_gap_reason start_engine(void)
 {
     uint64_t shadow_stack = 0;
-    struct rlimit space = {0};
+    struct rlimit space = {0}, data = {0};
     struct new_image first;
     raw_syscall(SYS_arch_prctl, ARCH_SHADOW_STACK_STATUS, &shadow_stack);
     raw_syscall(SYS_getrlimit, RLIMIT_AS, &space);
+    raw_syscall(SYS_getrlimit, RLIMIT_DATA, &data);
     if (shadow_stack)
         return GAP_SHADOW_STACK;
-    if (space.rlim_cur < SMALLEST_ADDRESS_SPACE)
+    if (!memory_limit_is_wide(RLIMIT_AS, space.rlim_cur) ||
+        !memory_limit_is_wide(RLIMIT_DATA, data.rlim_cur))
         return GAP_ADDRESS_SPACE_LIMIT;
     if (!image_create(&first))
         return GAP_NO_ROOM;

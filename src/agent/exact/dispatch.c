@@ -14,11 +14,15 @@ static void go_native(struct thread *thread, uint64_t address, enum exact_gap_re
     const struct exact_mapping *mapping = &image->mappings[region.mapping];
     launch_note_gap(reason, 0, address, address - mapping->start + mapping->file_offset,
                     image->paths + mapping->path);
-    if (threads_in_use() > 1)
+    signals_hold();
+    if (threads_in_use() > 1) {
         blocks_check_all();
+    } else {
+        image_release();
+        release_tables();
+    }
     thread->resume = address;
     engine_unlock();
-    signals_hold();
     thread_make_current(NULL);
 }
 

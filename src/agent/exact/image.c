@@ -131,6 +131,13 @@ void image_discard(const struct new_image *created)
         raw_syscall(SYS_munmap, created->first_counters, EXACT_COUNTERS_SIZE);
 }
 
+void image_release(void)
+{
+    for (uint32_t i = 0; i < image->arena_count; i++)
+        raw_syscall(SYS_munmap, image->arenas[i].start, EXACT_ARENA_SIZE);
+    image_discard(&own);
+}
+
 void image_adopt(const struct new_image *created, int32_t parent_pid)
 {
     struct timespec now = {0};

@@ -22,6 +22,8 @@ bool image_create(struct new_image *created);
 /* For the child of a fork: a copy of this one with no counts. */
 bool image_duplicate(struct new_image *created);
 void image_discard(const struct new_image *created);
+/* Frees this process's image and its code cache. */
+void image_release(void);
 /* Lets go of the one before, and shows this one to the recorder. */
 void image_adopt(const struct new_image *created, int32_t parent_pid);
 /* Moves counters for one more thread to the given place, which keeps its own memory on failure. */

@@ -25,18 +25,18 @@ static uint32_t translation_count, exit_count = EXIT_INDIRECT + 1;
 static pad_link *pads;
 static bool loop_is_fast;
 
-static void *reserve_table(size_t size)
+static void *reserve_in_huge_pages(size_t size)
 {
-    void *memory = reserve(size + HUGE_PAGE_SLACK);
+    void *memory = reserve_table(size + HUGE_PAGE_SLACK);
     return memory ? begin_before_huge_pages(memory, size + HUGE_PAGE_SLACK) : NULL;
 }
 
 bool link_start(void)
 {
     size_t size = PAD_BUCKETS * sizeof *pads;
-    char *room = reserve(2 * size);
-    translations = reserve_table(EXACT_BLOCK_LIMIT * sizeof *translations);
-    exits = reserve_table(EXIT_LIMIT * sizeof *exits);
+    char *room = reserve_table(2 * size);
+    translations = reserve_in_huge_pages(EXACT_BLOCK_LIMIT * sizeof *translations);
+    exits = reserve_in_huge_pages(EXIT_LIMIT * sizeof *exits);
     if (!room || !translations || !exits)
         return false;
     pads = (pad_link *)(room + -(uintptr_t)room % size);

@@ -17,7 +17,7 @@ static uint32_t *partial_runs;
 
 bool recover_start(void)
 {
-    partial_runs = reserve(EXACT_INSTRUCTION_LIMIT * sizeof *partial_runs);
+    partial_runs = reserve_table(EXACT_INSTRUCTION_LIMIT * sizeof *partial_runs);
     return partial_runs;
 }
 

@@ -17,7 +17,7 @@ static size_t region_count;
 bool regions_start(void)
 {
     image->mapping_count = image->path_bytes = 1;
-    regions = reserve(REGION_LIMIT * sizeof *regions);
+    regions = reserve_table(REGION_LIMIT * sizeof *regions);
     return regions;
 }
 

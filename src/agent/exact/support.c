@@ -36,6 +36,26 @@ void *reserve(size_t size)
     return (void *)memory;
 }
 
+static struct table {
+    void *start;
+    size_t size;
+} tables[8];
+static size_t table_count;
+
+void *reserve_table(size_t size)
+{
+    void *start = reserve(size);
+    if (start && table_count < COUNT_OF(tables))
+        tables[table_count++] = (struct table){start, size};
+    return start;
+}
+
+void release_tables(void)
+{
+    for (; table_count > 0; table_count--)
+        raw_syscall(SYS_munmap, tables[table_count - 1].start, tables[table_count - 1].size);
+}
+
 void *begin_before_huge_pages(void *memory, size_t size)
 {
     char *huge = (char *)memory + IN_SMALL_PAGES;

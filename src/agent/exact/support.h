@@ -16,6 +16,9 @@ void engine_unlock(void);
 
 /* Zeroed memory that costs nothing until it is touched, or NULL. */
 void *reserve(size_t size);
+/* The same, for memory that release_tables() gives back once no thread runs translated. */
+void *reserve_table(size_t size);
+void release_tables(void);
 /* For the same memory, if it is filled in order. Gives where to begin so that a small program has
  * small pages, and a large one is spared most of its page faults. */
 void *begin_before_huge_pages(void *memory, size_t size);

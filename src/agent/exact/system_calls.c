@@ -14,10 +14,12 @@
 #include <linux/rseq.h>
 #include <linux/sched.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/shm.h>
 #include <unistd.h>
 
 #define LIBRARY_RSEQ_SIGNATURE 0x53053053
+#define SMALLEST_MEMORY_LIMIT (16384 * MIB)
 
 /* From glibc 2.35. */
 extern const ptrdiff_t __rseq_offset __attribute__((weak));
@@ -94,6 +96,20 @@ static long control_architecture(struct thread *thread)
     return result;
 }
 
+bool memory_limit_is_wide(uint64_t resource, uint64_t limit)
+{
+    return (resource != RLIMIT_AS && resource != RLIMIT_DATA) || limit >= SMALLEST_MEMORY_LIMIT;
+}
+
+static void watch_limit(struct thread *thread, uint32_t resource, uint64_t limits)
+{
+    if (is_readable(limits, sizeof(struct rlimit)) &&
+        !memory_limit_is_wide(resource, ((const struct rlimit *)limits)->rlim_cur)) {
+        engine_lock();
+        dispatch_leave_at_system_call(thread, GAP_ADDRESS_SPACE_LIMIT);
+    }
+}
+
 /* Whether one of a list of the job's strings begins so. */
 static bool lists(uint64_t list, const char *prefix)
 {
@@ -151,6 +167,18 @@ static bool intercept(struct thread *thread, long *result)
     case SYS_execveat:
         watch_exec((int)registers[RDI], registers[RSI], registers[RDX], registers[R10]);
         return false;
+    case SYS_setrlimit:
+        watch_limit(thread, (uint32_t)registers[RDI], registers[RSI]);
+        return false;
+    case SYS_prlimit64:
+        if ((uint32_t)registers[RDI] == 0 ||
+            (long)(uint32_t)registers[RDI] == raw_syscall(SYS_getpid))
+            watch_limit(thread, (uint32_t)registers[RSI], registers[RDX]);
+        return false;
+    case SYS_mlockall:
+        /* Otherwise the kernel would fill our sparse tables with pages. */
+        *result = raw_syscall(SYS_mlockall, registers[RDI] ? registers[RDI] | MCL_ONFAULT : 0);
+        return true;
     case SYS_exit:
         thread_exit(thread);
     case SYS_rt_sigaction:

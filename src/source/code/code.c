@@ -11,6 +11,8 @@
 #define NAMELESS_BLOCK 256
 /* A system library's compressed debug file takes longer to open than a short job takes to run. */
 #define SAMPLES_WORTH_A_DEBUG_FILE 20
+/* Under exact counting, start-up code is this much slower, and no more interesting. */
+#define COUNTED_SAMPLE_FACTOR 5
 
 struct line_lists {
     struct code *code;
@@ -203,9 +205,10 @@ static void add_frames(void *context, uint32_t location, const struct source_fra
 static void write_source_lines(struct code *code, struct module *module)
 {
     struct line_lists lists = {.code = code};
-    bool worth_debug_file = module->kind == REC__MODULE__KIND__PROGRAM ||
-                            module->has_counted_work ||
-                            module->leaf_samples >= SAMPLES_WORTH_A_DEBUG_FILE;
+    bool worth_debug_file =
+        module->kind == REC__MODULE__KIND__PROGRAM || module->has_counted_work ||
+        module->leaf_samples >=
+            SAMPLES_WORTH_A_DEBUG_FILE * (code->is_counting ? COUNTED_SAMPLE_FACTOR : 1);
     if (module->unresolved.count && module_prepare(module, ++code->round))
         source_lines_resolve(module->binary, worth_debug_file, module->unresolved.items,
                              module->unresolved.count, add_frames, &lists);

@@ -11,6 +11,7 @@ struct code {
     struct record_writer *writer;
     struct modules modules;
     struct code_caches caches;
+    bool is_counting;
     uint64_t round;
     ARRAY(struct unwind_rule) rules;
     struct map rule_numbers;

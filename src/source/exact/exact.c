@@ -37,6 +37,7 @@ static void *exact_open(const struct source_context *context)
         return NULL;
     struct exact *exact = NEW(struct exact);
     exact->context = context;
+    context->code->is_counting = true;
     return exact;
 }
 
@@ -102,10 +103,35 @@ static void finish_image(struct image_reader *reader)
 static bool follow_new_code(struct image_reader *reader)
 {
     bool has_new_modules = image_reader_find_modules(reader);
-    if (!reader->ended &&
-        reader->image->counter_count > reader->counters_detailed * 5 / 4 + COUNTERS_WORTH_NAMING)
+    if (reader->image->counter_count > reader->counters_detailed * 5 / 4 + COUNTERS_WORTH_NAMING)
         image_reader_write(reader, true);
     return has_new_modules;
+}
+
+static void free_image(struct counted_launch *counted, struct image_reader *reader)
+{
+    counted->shared->states[reader->serial] = IMAGE_FREED;
+    fallocate(counted->memory, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+              exact_image_offset(reader->serial), EXACT_IMAGE_STRIDE);
+    image_reader_close(reader);
+}
+
+/* An image is freed one drain after its end, when its last samples have been mapped back too. */
+static bool follow_images(struct counted_launch *counted)
+{
+    bool busy = !counted->readers.count;
+    for (size_t i = counted->readers.count; i-- > 0;) {
+        struct image_reader *reader = counted->readers.items[i];
+        if (reader->ended) {
+            free_image(counted, reader);
+            ARRAY_REMOVE_UNORDERED(counted->readers, i);
+        } else if (image_reader_has_ended(reader)) {
+            finish_image(reader);
+        } else {
+            busy |= follow_new_code(reader);
+        }
+    }
+    return busy;
 }
 
 static int64_t exact_drain(void *source, int64_t now)
@@ -113,9 +139,8 @@ static int64_t exact_drain(void *source, int64_t now)
     struct exact *exact = source;
     bool busy = false;
     ARRAY_FOR_EACH(counted, exact->launches) {
-        busy |= find_new_images(exact, counted) || !counted->readers.count;
-        ARRAY_FOR_EACH(reader, counted->readers)
-            busy |= follow_new_code(*reader);
+        busy |= find_new_images(exact, counted);
+        busy |= follow_images(counted);
     }
     return now + (busy ? BUSY_PAUSE : IDLE_PAUSE);
 }
@@ -131,20 +156,10 @@ static void note_gaps(const struct exact *exact, struct counted_launch *counted)
     }
 }
 
-static void free_image(struct counted_launch *counted, struct image_reader *reader)
-{
-    counted->shared->states[reader->serial] = IMAGE_FREED;
-    fallocate(counted->memory, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
-              exact_image_offset(reader->serial), EXACT_IMAGE_STRIDE);
-    image_reader_close(reader);
-}
-
 static void flush_image(struct image_reader *reader, int64_t now)
 {
     bool with_details = now >= reader->next_details;
-    if (image_reader_has_ended(reader))
-        finish_image(reader);
-    else
+    if (!reader->ended)
         image_reader_write(reader, with_details);
     if (with_details)
         reader->next_details =
@@ -159,16 +174,8 @@ static void exact_flush(void *source, int64_t now)
     struct exact *exact = source;
     ARRAY_FOR_EACH(counted, exact->launches) {
         note_gaps(exact, counted);
-        for (size_t i = counted->readers.count; i-- > 0;) {
-            struct image_reader *reader = counted->readers.items[i];
-            /* One flush after its end, when its last samples have been mapped back too. */
-            if (reader->ended) {
-                free_image(counted, reader);
-                ARRAY_REMOVE_UNORDERED(counted->readers, i);
-            } else {
-                flush_image(reader, now);
-            }
-        }
+        ARRAY_FOR_EACH(reader, counted->readers)
+            flush_image(*reader, now);
     }
 }
 

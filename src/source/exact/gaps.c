@@ -17,7 +17,7 @@ char *gap_describe(const struct exact_gap *gap)
         [GAP_NO_ROOM] = "the translator has no room left",
         [GAP_NO_SHARED_MEMORY] = "it cannot open flopsight's shared memory",
         [GAP_SHADOW_STACK] = "shadow stacks are on",
-        [GAP_ADDRESS_SPACE_LIMIT] = "ulimit -v is under 16 GiB",
+        [GAP_ADDRESS_SPACE_LIMIT] = "ulimit -v or -d is under 16 GiB",
         [GAP_RAW_EXEC] = "it was started in a way that bypasses the C library",
     };
     uint32_t reason = gap->reason;
