@@ -11,6 +11,20 @@
 #define GPUS_SHOWN 16
 #define INSTRUCTIONS "gpu.instructions."
 
+/* Totals start zeroed, as unavailable. A GPU that was only glanced at and found idle, as by
+ * rocminfo, does not spoil them for the passes that it never reached. */
+static void add_counts(struct count *totals, const struct count *counts, size_t count)
+{
+    bool idle = true;
+    for (size_t i = 0; i < count; i++)
+        idle &= counts[i].value == 0;
+    for (size_t i = 0; i < count; i++) {
+        bool first = totals[i].coverage == 0 && totals[i].weight == 0;
+        if (counts[i].coverage > 0 || !idle)
+            totals[i] = first ? counts[i] : count_add(totals[i], counts[i]);
+    }
+}
+
 void amd_summary_add(struct amd_summary *summary, const struct device_counts *device,
                      const char *also_defined, const struct count *counts, const char *host,
                      uint32_t gpu)
@@ -27,13 +41,10 @@ void amd_summary_add(struct amd_summary *summary, const struct device_counts *de
             return;
         }
         kind.totals = xcalloc(device->columns.count, sizeof *kind.totals);
-        for (size_t i = 0; i < device->columns.count; i++)
-            kind.totals[i] = count_exact(0);
         ARRAY_PUSH(summary->kinds, kind);
     }
     struct amd_kind *kind = &summary->kinds.items[index];
-    for (size_t i = 0; i < device->columns.count; i++)
-        kind->totals[i] = count_add(kind->totals[i], counts[i]);
+    add_counts(kind->totals, counts, device->columns.count);
     ARRAY_PUSH(summary->rows, {host, device->label, gpu, device->samples, device->active_samples,
                                index, amd_model_evaluate(&kind->model, counts, NAN)});
 }

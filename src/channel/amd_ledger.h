@@ -29,6 +29,7 @@ struct amd_totals {
     int64_t time; /* of the last sample; 0 before the first */
     int64_t enabled_ns;
     int32_t pid;
+    uint32_t turns; /* so that short processes do not all count the first pass */
     bool counting;
     /* Work may be missing: a process ended without a last sample, or it went on in another's. */
     bool cut_short, handed_over;
@@ -47,6 +48,7 @@ struct amd_account {
     /* The SDK's call that failed, if one did. */
     _Atomic int32_t failure;
     char failed_call[64];
+    _Atomic bool used_after_fork;
     /* Written in turn, so that a kill always leaves one whole. */
     _Atomic uint32_t edition;
     struct amd_totals totals[2];

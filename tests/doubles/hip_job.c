@@ -31,6 +31,9 @@ static void start_runtime(void)
     if (!sdk)
         abort();
     ((void (*)(void))dlsym(sdk, "double_load_tools"))();
+    /* As a launcher that loads HIP and never uses it. */
+    if (getenv("AMD_DOUBLE_NO_HSA"))
+        return;
     pause_for(strtol(getenv("AMD_DOUBLE_HSA_DELAY") ?: "0", NULL, 10));
     ((void (*)(void))dlsym(sdk, "double_start_hsa"))();
 }

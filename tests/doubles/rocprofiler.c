@@ -1,7 +1,8 @@
 /* Stands for rocprofiler-sdk's device counting service, with its faults:
  *
  * - A start before HSA is up fails, yet takes effect later, and a second one does nothing.
- * - A start zeroes the GPU's counters under every other process, and a stop stops them.
+ * - A start zeroes the GPU's counters under every other process, and a stop stops them,
+ *   unless the tool set no counters for that start.
  * - Blocks have few counters, each counter has many instances, and the array may be too small.
  * - Every third sample finds the context busy, and none is given once finalization has begun.
  * - A library in ROCP_TOOL_LIBRARIES that cannot be loaded aborts, as do two starts at once.
@@ -49,7 +50,6 @@ static struct config configs[CONFIG_LIMIT];
 static struct tool *tools[TOOL_LIMIT];
 static size_t context_count, config_count, tool_count;
 static _Atomic bool configuring, hsa_is_up, finalized, starting;
-static _Atomic bool hsa_is_starting;
 
 static long setting(const char *name, long usual)
 {
@@ -171,9 +171,11 @@ static int start_hardware(struct context *context)
 {
     if (is_hidden(context->agent - FIRST_ID) || atomic_exchange(&starting, true))
         abort();
+    context->config = NULL;
     context->choose(context - contexts + 1, context->agent, set_config, context->data);
-    stop_hardware(context);
-    for (size_t i = 0; i < context->config->count; i++) {
+    if (context->config)
+        stop_hardware(context);
+    for (size_t i = 0; context->config && i < context->config->count; i++) {
         struct simulated_counter *counter =
             &machine->gpus[context->agent - FIRST_ID][context->config->counters[i] - FIRST_ID];
         counter->at_start = events_so_far(counter);
@@ -189,8 +191,6 @@ int rocprofiler_start_context(uint64_t id)
     struct context *context = &contexts[id - 1];
     if (setting("AMD_DOUBLE_DENY", 0))
         return DENIED;
-    while (hsa_is_starting)
-        usleep(100);
     if (atomic_exchange(&context->active, true))
         return OK;
     return hsa_is_up ? start_hardware(context) : NO_HSA;
@@ -200,7 +200,7 @@ int rocprofiler_stop_context(uint64_t id)
 {
     struct context *context = &contexts[id - 1];
     context->active = false;
-    if (atomic_exchange(&context->running, false))
+    if (atomic_exchange(&context->running, false) && context->config)
         stop_hardware(context);
     return OK;
 }
@@ -214,10 +214,10 @@ int rocprofiler_sample_device_counting_service(uint64_t id, uint64_t user_data, 
     if (flags || !context->running || ++context->samples % 3 == 0)
         return flags ? INVALID : BUSY;
     size_t room = *count;
-    *count = context->config->count * INSTANCES;
+    *count = context->config ? context->config->count * INSTANCES : 0;
     if (room < *count)
         return TOO_SMALL;
-    for (size_t i = 0; i < context->config->count; i++) {
+    for (size_t i = 0; i < *count / INSTANCES; i++) {
         uint64_t counter_id = context->config->counters[i];
         const struct simulated_counter *counter =
             &machine->gpus[context->agent - FIRST_ID][counter_id - FIRST_ID];
@@ -283,9 +283,8 @@ void double_load_tools(void)
 
 void double_start_hsa(void)
 {
-    hsa_is_starting = hsa_is_up = true;
+    hsa_is_up = true;
     for (size_t i = 0; i < context_count; i++)
         if (contexts[i].active)
             start_hardware(&contexts[i]);
-    hsa_is_starting = false;
 }

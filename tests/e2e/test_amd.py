@@ -240,6 +240,19 @@ def test_counting_passes_on_when_the_first_rank_ends(ending, method):
     assert Report().value(FMA) == 321 and method in Report().metrics[FMA]["method"]
 
 
+def test_a_launcher_that_loads_rocm_and_never_uses_it_does_not_hold_the_gpu():
+    report = record("sh", "-c", f"AMD_DOUBLE_NO_HSA=1 {HIP_JOB} touch=loaded await=end & "
+                    f"until [ -e loaded ]; do sleep 0.01; done; {HIP_JOB} {VALU}FMA_F64=7; "
+                    "touch end; wait", options=FP64, env=Machine().env)
+    assert (report.value(FMA), report.metrics[FMA]["status"]) == (7, "measured")
+
+
+def test_a_glance_at_idle_gpus_does_not_spoil_the_others_estimate():
+    report = record("sh", "-c", f"{HIP_JOB}; AMD_DOUBLE_HIDDEN=14 {HIP_JOB} {VALU}FMA_F64/10 "
+                    "sleep=400", env=Machine().env)
+    assert report.value("gpu.flops.total") > 0
+
+
 def test_totals_go_on_under_a_new_recorder():
     job = start(FLOPSIGHT, "run", "-o", "run", *FP64, HIP_JOB, f"{VALU}FMA_F64=1", "await=go-on",
                 f"{VALU}FMA_F64=20", env=Machine().env)

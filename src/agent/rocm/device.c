@@ -1,5 +1,6 @@
 #include "agent/rocm/device.h"
 
+#include "base/clock.h"
 #include "base/macros.h"
 
 #include <string.h>
@@ -77,8 +78,10 @@ static void add_passes(struct device *device)
 
 static void choose_config(sdk_id context, sdk_id agent UNUSED, sdk_config_setter *set, void *data)
 {
-    const struct device *device = data;
-    set(context, device->passes[device->pass].config);
+    struct device *device = data;
+    bool counts = device->may_count(device->owner) &&
+                  set(context, device->passes[device->pass].config) == SDK_SUCCESS;
+    device->counting_since = counts ? clock_now() : 0;
 }
 
 static void ignore_buffer(sdk_id context UNUSED, sdk_id buffer UNUSED, void **records UNUSED,
@@ -134,9 +137,9 @@ int device_start(struct device *device)
                                         : check(device, "rocprofiler_start_context", status);
 }
 
-void device_stop(struct device *device)
+int device_stop(struct device *device)
 {
-    device->sdk->stop_context(device->context);
+    return device->sdk->stop_context(device->context);
 }
 
 static int read_records(struct device *device, size_t *count)
@@ -149,6 +152,13 @@ static int read_records(struct device *device, size_t *count)
     } while (status == SDK_ARRAY_TOO_SMALL && *count > device->record_capacity &&
              reserve_records(device, *count));
     return status;
+}
+
+bool device_is_starting(struct device *device)
+{
+    size_t count;
+    int status = read_records(device, &count);
+    return status == SDK_HSA_NOT_LOADED || status == SDK_BUSY;
 }
 
 int device_sample(struct device *device, int64_t elapsed, struct amd_totals *totals)

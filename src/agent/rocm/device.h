@@ -15,6 +15,11 @@ struct device {
     const struct sdk *sdk;
     struct amd_account *account;
     sdk_id agent, context;
+    /* Asked at the moment of each start, which may be later and on a thread of the SDK's. If it
+     * gives false, the start leaves the hardware alone. */
+    bool (*may_count)(void *owner);
+    void *owner;
+    _Atomic int64_t counting_since; /* 0 if the last start did not count */
 
     /* The account's counters that this SDK knows. */
     uint32_t counter_count;
@@ -34,7 +39,9 @@ bool device_configure(struct device *device);
 
 /* Starts the current pass from zero. Before HSA is up, the SDK does so as soon as it is. */
 int device_start(struct device *device);
-void device_stop(struct device *device);
+int device_stop(struct device *device);
+/* Whether the SDK has yet to finish a start that it put off. */
+bool device_is_starting(struct device *device);
 /* Adds what the current pass has counted since the last call, in `elapsed` nanoseconds. */
 int device_sample(struct device *device, int64_t elapsed, struct amd_totals *totals);
 

@@ -3,7 +3,8 @@
 
 #include "agent/rocm/device.h"
 
-/* Returns once the GPU is being counted, here or elsewhere, so that no kernel is missed. */
+/* Returns once the SDK knows to ask for the counters as HSA comes up, so that no kernel is missed.
+ */
 void driver_start(const struct amd_ledger *ledger, struct device *device);
 /* Takes each GPU's last sample and passes it on. Does nothing in a forked child. */
 void drivers_finish(void);

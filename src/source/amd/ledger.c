@@ -114,6 +114,10 @@ static void note_failures(const struct amd_account *account, struct record_write
     else if (status)
         error_describe(&reason, 0, "%.*s failed with status %d", length, account->failed_call,
                        status);
+    if (account->used_after_fork)
+        record_note(writer, TOPIC_AMD_COUNTERS,
+                    "a process was forked between loading ROCm and using it, and cannot sample",
+                    "start such workers with exec, as Python's spawn method does");
     if (status)
         record_note(writer, TOPIC_AMD_COUNTERS, reason.message,
                     status == AMD_CALL_MISSING ? "use ROCm 6.4 or later" : "");
