@@ -12,8 +12,9 @@
 
 /* In the order of the report. */
 static const struct topic *const all_topics[] = {
-    &job_topic,     &machine_topic, &exact_topic, &counter_topic, &gpu_topic,     &amd_topic,
-    &profile_topic, &file_topic,    &rank_topic,  &energy_topic,  &timeline_topic};
+    &job_topic,    &machine_topic, &exact_topic, &counter_topic, &gpu_topic,
+    &amd_topic,    &profile_topic, &file_topic,  &rank_topic,    &memory_traffic_topic,
+    &energy_topic, &timeline_topic};
 
 const char *const large_tables[] = {
     "stacks",           "calltree",     "callers",          "rank_functions", "thread_functions",

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 
 #include <fcntl.h>
+#include <glob.h>
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -101,6 +102,22 @@ bool machine_read_integer(int64_t *value, const char *format, ...)
     FORMAT_PATH(path, format);
     AUTO_TEXT struct text content = {0};
     return machine_read(&content, "%s", path) && parse_integer(text_string(&content), value);
+}
+
+void machine_glob(struct pool *paths, const char *format, ...)
+{
+    FORMAT_PATH(pattern, format);
+    /* The root is not a pattern. */
+    AUTO_FREE char *root = machine_path("");
+    AUTO_TEXT struct text rooted = {0};
+    for (const char *at = root; *at; at++)
+        text_printf(&rooted, "%s%c", strchr("*?[\\", *at) ? "\\" : "", *at);
+    text_append(&rooted, pattern);
+    glob_t found = {0};
+    for (size_t i = 0, count = glob(rooted.bytes, 0, NULL, &found) == 0 ? found.gl_pathc : 0;
+         i < count; i++)
+        pool_add(paths, found.gl_pathv[i] + strlen(root));
+    globfree(&found);
 }
 
 bool process_read(struct text *content, const char *format, ...)

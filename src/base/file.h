@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/pool.h"
 #include "base/text.h"
 
 #include <dirent.h>
@@ -30,6 +31,8 @@ int file_write_all(int descriptor, const void *bytes, size_t size);
  * Trailing white space is dropped. */
 bool machine_read(struct text *content, const char *format, ...) PRINTF_LIKE(2);
 bool machine_read_integer(int64_t *value, const char *format, ...) PRINTF_LIKE(2);
+/* Adds the paths that match a shell pattern, in order and without the root. */
+void machine_glob(struct pool *paths, const char *format, ...) PRINTF_LIKE(2);
 /* Where such a file or folder is. The caller frees it. */
 char *machine_path(const char *path);
 

@@ -1,7 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_executable(flopsight ${sources})
 flopsight_target(flopsight)
-target_link_libraries(flopsight PRIVATE fs_analysis fs_recorder fs_render)
+target_link_libraries(flopsight PRIVATE fs_analysis fs_monitor fs_recorder fs_render)
 set_target_properties(flopsight PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 add_dependencies(flopsight flopsight-timer flopsight-io)
 install(TARGETS flopsight DESTINATION bin)

@@ -9,6 +9,7 @@
 
 int command_run(int argc, char **argv);
 int command_report(int argc, char **argv);
+int command_monitor(int argc, char **argv);
 int command_list(int argc, char **argv);
 int command_doctor(int argc, char **argv);
 

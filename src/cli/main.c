@@ -15,6 +15,7 @@ static const struct command {
 } commands[] = {
     {"run", "run a program and report what it did with the machine", command_run},
     {"report", "show a recorded run", command_report},
+    {"monitor", "watch the whole machine by core, socket and system", command_monitor},
     {"list", "list the counters, metrics or sets that can be asked for", command_list},
     {"doctor", "say what can be measured here, and how to get the rest", command_doctor},
 };

@@ -3,13 +3,12 @@
 #include "base/file.h"
 #include "base/map.h"
 #include "base/memory.h"
+#include "host/topology.h"
 
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
-
-#define CPU_FOLDER "/sys/devices/system/cpu"
 
 int cpu_list_next(const char *list, int after)
 {

@@ -37,3 +37,8 @@ double cpu_tsc_frequency(const struct cpu_identity *identity);
 /* In a kernel list such as "0-3,8", the first CPU above `after`, or -1. Start with -1. */
 int cpu_list_next(const char *list, int after);
 int cpu_list_count(const char *list);
+
+static inline bool cpu_list_has(const char *list, int cpu)
+{
+    return cpu_list_next(list, cpu - 1) == cpu;
+}

@@ -266,9 +266,8 @@ static bool model_matches(const struct hardware *hardware, json_t *model)
     return ids && fnmatch(ids, hardware->id, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
 }
 
-int catalog_load(struct engine *engine, const char *catalog, struct error *error)
+int engine_load_catalog_folder(struct engine *engine, const char *folder, struct error *error)
 {
-    AUTO_FREE char *folder = xasprintf("%s/%s", catalog, engine->hardware->kind);
     AUTO_JSON json_t *values = json_object();
     AUTO_JSON json_t *index = NULL;
     struct reader reader = {engine, folder, .values = values, .error = error};
@@ -277,11 +276,17 @@ int catalog_load(struct engine *engine, const char *catalog, struct error *error
     JSON_FOR_EACH(model, json_object_get(index, "models"))
         if (model_matches(engine->hardware, model))
             break;
-    engine->model = engine_keep(engine, json_text(model, "name"));
+    engine->model = engine->model ?: engine_keep(engine, json_text(model, "name"));
     json_t *lists[] = {json_object_get(index, "common"), json_object_get(model, "files")};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         JSON_FOR_EACH(file, lists[i])
             if (result == 0)
                 result = read_named_file(reader, json_string_value(file));
     return result;
+}
+
+int catalog_load(struct engine *engine, const char *catalog, struct error *error)
+{
+    AUTO_FREE char *folder = xasprintf("%s/%s", catalog, engine->hardware->kind);
+    return engine_load_catalog_folder(engine, folder, error);
 }

@@ -19,6 +19,9 @@ int engine_new(struct hardware *hardware, const char *catalog, struct engine **m
                struct error *error);
 void engine_free(struct engine *engine);
 
+/* Adds the files that the index of a further catalog folder names for the hardware. */
+int engine_load_catalog_folder(struct engine *engine, const char *folder, struct error *error);
+
 struct hardware *engine_hardware(const struct engine *engine);
 /* The catalog's name for the hardware, or NULL if it has only generic events for it. */
 const char *engine_model(const struct engine *engine);

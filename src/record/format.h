@@ -31,5 +31,6 @@
 #define LAYOUT_NODE "node"
 #define LAYOUT_PROCESS "process"
 #define LAYOUT_ENERGY "energy"
+#define LAYOUT_MEMORY_TRAFFIC "memory_traffic" /* and the topic of its note */
 #define LAYOUT_GPU "gpu"
 #define LAYOUT_GTT "gtt"

@@ -6,6 +6,7 @@
 #include "source/exact/exact.h"
 #include "source/files/files.h"
 #include "source/job_counters/job_counters.h"
+#include "source/machine/memory_traffic.h"
 #include "source/memory/memory.h"
 #include "source/nvml/nvml.h"
 #include "source/sampler/sampler.h"
@@ -18,8 +19,9 @@
 
 /* The sampler needs to know the code caches before it meets an address in one. */
 const struct source_ops *const all_sources[] = {
-    &exact_source, &sampler_source, &job_counters_source, &usage_source, &memory_source,
-    &files_source, &energy_source,  &nvml_source,         &amd_source,   NULL};
+    &exact_source, &sampler_source,        &job_counters_source, &usage_source, &memory_source,
+    &files_source, &memory_traffic_source, &energy_source,       &nvml_source,  &amd_source,
+    NULL};
 _Static_assert(COUNT_OF(all_sources) <= SOURCE_LIMIT, "raise SOURCE_LIMIT");
 
 bool handover_get(const struct handover *handover, void *structure, size_t size)

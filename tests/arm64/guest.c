@@ -1,5 +1,6 @@
 /* The first process of an arm64 guest whose emulated PMU counts instructions exactly. */
 #include "base/file.h"
+#include "expect.h"
 #include "metric/evaluator.h"
 #include "source/counters/counting.h"
 #include "source/counters/flop_check.h"
@@ -7,8 +8,6 @@
 
 #include <stdio.h>
 #include <string.h>
-#include <sys/mount.h>
-#include <sys/reboot.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -16,14 +15,6 @@
  * long beside the exec before it. */
 #define ROUNDS 160000000
 #define INSTRUCTIONS (3.0 * ROUNDS)
-
-static int failures;
-
-static void expect(bool holds, const char *what)
-{
-    printf("%s: %s\n", holds ? "ok" : "FAILED", what);
-    failures += !holds;
-}
 
 static void work(void)
 {
@@ -120,9 +111,8 @@ int main(int argc, char **argv UNUSED)
         return 0;
     }
     struct engine *engine;
-    if (getpid() != 1 || mount("proc", "/proc", "proc", 0, NULL) < 0 ||
-        mount("sysfs", "/sys", "sysfs", 0, NULL) < 0 ||
-        engine_new(hardware_of_this_machine(), "/catalog", &engine, NULL) < 0)
+    if (!guest_begin() ||
+        engine_new(hardware_of_this_machine(), "/" CATALOG_FOLDER, &engine, NULL) < 0)
         return 1;
     expect(engine_model(engine) && equals(engine_model(engine), "Arm Neoverse N1"),
            "the CPU is known");
@@ -139,7 +129,5 @@ int main(int argc, char **argv UNUSED)
     check_refusal(engine);
     check_wrong_formula(engine);
     engine_free(engine);
-    printf("%d failures\n", failures);
-    fflush(stdout);
-    return reboot(RB_POWER_OFF);
+    return guest_end();
 }

@@ -7,6 +7,11 @@ set_target_properties(nvml_double PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/doubles/nvml)
 target_compile_options(nvml_double PRIVATE -Wno-missing-prototypes)
 
+add_library(machine_pmu_double MODULE machine_pmu.c)
+flopsight_strict(machine_pmu_double)
+target_link_libraries(machine_pmu_double PRIVATE ${CMAKE_DL_LIBS})
+set_target_properties(machine_pmu_double PROPERTIES C_VISIBILITY_PRESET default)
+
 add_library(pmu_double MODULE pmu.c)
 flopsight_strict(pmu_double)
 target_link_libraries(pmu_double PRIVATE ${CMAKE_DL_LIBS})

@@ -14,12 +14,14 @@ foreach(suite ${suites})
 endforeach()
 
 # Built here so that they are linted; scripts/test-arm64 and bench/counters run them.
-foreach(source tests/arm64/guest.c bench/metric_engine.c examples/region/region.c)
+foreach(source tests/arm64/guest.c tests/arm64/monitor_guest.c
+               bench/metric_engine.c examples/region/region.c)
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${PROJECT_SOURCE_DIR}/${source})
   flopsight_target(${name})
   target_link_libraries(${name} PRIVATE fs_counting)
 endforeach()
+target_link_libraries(monitor_guest PRIVATE fs_monitor)
 target_link_libraries(region PRIVATE flopsight::flopsight)
 add_executable(library_user library_user.c)
 flopsight_target(library_user)

@@ -66,7 +66,7 @@ static bool serves_cpu(const char *pmu, int cpu)
 {
     AUTO_TEXT struct text cpus = {0};
     bool shared;
-    return !pmu_read_cpus(pmu, &cpus, &shared) || cpu_list_next(text_string(&cpus), cpu - 1) == cpu;
+    return !pmu_read_cpus(pmu, &cpus, &shared) || cpu_list_has(text_string(&cpus), cpu);
 }
 
 struct counting *counting_open(const struct plan *plan, enum counting_scope scope, int id)

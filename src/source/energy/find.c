@@ -7,7 +7,6 @@
 #include "metric/event_code.h"
 
 #include <fnmatch.h>
-#include <glob.h>
 #include <linux/perf_event.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -42,17 +41,11 @@ static void offer(struct search *search, struct meter meter, const char *fix)
 static void for_each_path(struct search *search, const char *pattern,
                           void (*visit)(struct search *, const char *path))
 {
-    /* The root is not a pattern. */
-    AUTO_FREE char *root = machine_path("");
-    AUTO_TEXT struct text rooted = {0};
-    for (const char *at = root; *at; at++)
-        text_printf(&rooted, "%s%c", strchr("*?[\\", *at) ? "\\" : "", *at);
-    text_append(&rooted, pattern);
-    glob_t found = {0};
-    for (size_t i = 0, count = glob(rooted.bytes, 0, NULL, &found) == 0 ? found.gl_pathc : 0;
-         i < count; i++)
-        visit(search, found.gl_pathv[i] + strlen(root));
-    globfree(&found);
+    struct pool paths = {0};
+    machine_glob(&paths, "%s", pattern);
+    ARRAY_FOR_EACH(path, paths.strings)
+        visit(search, *path);
+    pool_free(&paths);
 }
 
 static int number_in(const char *text)

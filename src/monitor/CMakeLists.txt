@@ -1,0 +1,1 @@
+flopsight_folder(monitor fs_source fs_table)
