@@ -66,6 +66,7 @@ static double fold_process(struct cursor *cursor, struct breakdown_row *row,
         struct imbalance imbalance = imbalance_of(largest, in_threads, slowest->working_threads);
         if (!row->threaded || imbalance.seconds > row->threads.seconds) {
             row->threaded = true;
+            row->threaded_seconds = in_threads;
             row->threads = imbalance;
             row->slowest_thread = slowest->tid;
         }

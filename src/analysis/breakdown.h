@@ -25,6 +25,7 @@ struct breakdown_row {
     int32_t slowest_rank;
     /* In the process where it is worst. */
     bool threaded;
+    double threaded_seconds;
     struct imbalance threads;
     int32_t slowest_thread;
     struct work work; /* if it was counted exactly */

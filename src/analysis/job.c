@@ -19,7 +19,8 @@ struct job {
     double wall_seconds, peak_resident;
     struct cpu_time cpu;
     double minor_faults, major_faults, voluntary_switches, involuntary_switches;
-    bool cpu_from_proc, memory_is_a_sum, shared_pages_repeat, recorder_replaced, unfinished;
+    bool cpu_from_proc, cpu_from_samples, memory_is_a_sum, shared_pages_repeat, recorder_replaced,
+        unfinished;
     size_t ended_launches, open_launches;
     int exit_status, signal;
     double failure_time;
@@ -75,7 +76,8 @@ static void add_node(void *state, struct run *run UNUSED, struct node *node)
     struct cpu_time cpu = {0};
     double first = node->last_time, last = 0, largest = 0, sum_of_peaks = 0;
     size_t open = 0;
-    bool replaced = false;
+    bool replaced = false, system_sampled = false, has_launcher = false;
+    double sampled = 0;
     ARRAY_FOR_EACH(launch, node->launches) {
         first = fmin(first, launch->started);
         last = fmax(last, launch->ended ? launch->ended_at : node->last_time);
@@ -84,6 +86,9 @@ static void add_node(void *state, struct run *run UNUSED, struct node *node)
         largest = fmax(largest, (double)launch->end.largest_resident_bytes);
         sum_of_peaks += (double)launch->end.largest_resident_bytes;
         replaced |= launch->resumed;
+        sampled += launch->sampled_seconds * node_launch_scale(launch);
+        system_sampled |= launch->includes_system;
+        has_launcher |= launch->has_ranks_inside;
         open += !launch->ended;
         if (launch->ended)
             add_ending(job, launch);
@@ -91,6 +96,7 @@ static void add_node(void *state, struct run *run UNUSED, struct node *node)
     /* Hosts' clocks differ, so no time on one is compared with a time on another. */
     job->wall_seconds = fmax(job->wall_seconds, last - first);
     job->open_launches += open;
+    job->threads = MAX(job->threads, has_launcher ? 0 : node->peak_threads);
     job->recorder_replaced |= replaced;
     job->unfinished |= node->unfinished_files >= (replaced ? node->files : 1);
 
@@ -99,6 +105,11 @@ static void add_node(void *state, struct run *run UNUSED, struct node *node)
     if (open || seen->user + seen->system > (cpu.user + cpu.system) * 1.05 + 0.05) {
         cpu = (struct cpu_time){fmax(cpu.user, seen->user), fmax(cpu.system, seen->system)};
         job->cpu_from_proc = true;
+    }
+    double unaccounted = sampled - cpu.user - (system_sampled ? cpu.system : 0);
+    if (unaccounted > (cpu.user + cpu.system) * 0.1 + 0.05) {
+        cpu.user += unaccounted;
+        job->cpu_from_samples = true;
     }
     job->cpu.user += cpu.user;
     job->cpu.system += cpu.system;
@@ -201,7 +212,8 @@ static void summarize(const struct job *job, const struct run *run, struct repor
                      "%s on %zu host%s, %u per node; up to %u thread%s in a process",
                      quantity_count(ranks).text, job->hosts.count, plural((double)job->hosts.count),
                      MAX(job->most_ranks_on_node, 1), threads, plural(threads));
-    report_summarize(report, "Memory", "%s at peak%s", quantity_bytes(job->peak_resident).text,
+    report_summarize(report, "Memory", "%s%s at peak%s", job->shared_pages_repeat ? "at most " : "",
+                     quantity_bytes(job->peak_resident).text,
                      ranks > 1 ? report_string(report, ", %s per rank",
                                                quantity_bytes(job->peak_resident / ranks).text)
                                : "");
@@ -243,23 +255,26 @@ static void add_metrics(const struct job *job, struct report *report)
 {
     /* Even a run that was killed at once has a header, but it may have no reading. */
     bool read = job->ended_launches || job->peak_resident > 0;
-    enum status cpu = !read                ? STATUS_UNAVAILABLE
-                      : job->cpu_from_proc ? STATUS_ESTIMATED
-                                           : STATUS_MEASURED;
+    enum status cpu = !read                                         ? STATUS_UNAVAILABLE
+                      : job->cpu_from_proc || job->cpu_from_samples ? STATUS_ESTIMATED
+                                                                    : STATUS_MEASURED;
     enum status memory = !read                  ? STATUS_UNAVAILABLE
                          : job->memory_is_a_sum ? STATUS_ESTIMATED
                                                 : STATUS_MEASURED;
     enum status events = job->open_launches || !read ? STATUS_UNAVAILABLE : STATUS_MEASURED;
     const char *unread = "the run ended before its first reading";
     const char *cpu_how =
-        read ? "the last reading of /proc, up to a second before the end" : unread;
+        !read ? unread
+        : job->cpu_from_samples
+            ? "samples, since the kernel's totals lack processes that nobody waited for"
+            : "the last reading of /proc, up to a second before the end";
     const char *memory_how =
         !read ? unread
         : job->shared_pages_repeat
             ? "the sum of resident sizes, in which shared pages count once for each process"
             : "the most that was seen at once on each node, with shared pages counted once";
     const char *no_events = "the kernel gives it when the job ends; node_timeline has it so far";
-    const char *source = job->cpu_from_proc ? "proc" : "rusage";
+    const char *source = job->cpu_from_samples ? "samples" : job->cpu_from_proc ? "proc" : "rusage";
     const struct job_metric metrics[] = {
         {"cpu.seconds.user", "s", cpu, job->cpu.user, source, cpu_how, NULL},
         {"cpu.seconds.system", "s", cpu, job->cpu.system, source, cpu_how, NULL},

@@ -43,6 +43,17 @@ static void load_locations(struct loader *loader, const Rec__Locations *record)
     }
 }
 
+static void load_names(struct loader *loader, const Rec__Names *record)
+{
+    loader->invalid |= record->n_functions != record->n_locations;
+    for (size_t i = 0; i < record->n_locations && !loader->invalid; i++) {
+        uint32_t location = OFFSET(loader, location, record->locations[i]),
+                 function = OFFSET(loader, function, record->functions[i]);
+        if (!loader->invalid)
+            loader->node->locations.items[location].function = function;
+    }
+}
+
 static void load_stacks(struct loader *loader, const Rec__Stacks *record)
 {
     struct node *node = loader->node;
@@ -119,6 +130,9 @@ void load_profile_record(struct loader *loader, const Rec__Record *record)
         break;
     case REC__RECORD__KIND_LOCATIONS:
         load_locations(loader, record->locations);
+        break;
+    case REC__RECORD__KIND_NAMES:
+        load_names(loader, record->names);
         break;
     case REC__RECORD__KIND_STACKS:
         load_stacks(loader, record->stacks);

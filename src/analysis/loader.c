@@ -89,6 +89,8 @@ static void load_sampler(struct loader *loader, const Rec__Sampler *record)
     if (launch) {
         launch->method = record->method;
         launch->includes_system = record->includes_system;
+        launch->ns_per_cycle =
+            record->cycles ? (double)record->running_ns / (double)record->cycles : 0;
     }
 }
 

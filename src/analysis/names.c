@@ -20,6 +20,8 @@ const char *profile_demangle(struct profile *profile, const char *symbol, bool f
 static const char *name_of(struct profile *profile, const struct node_module *module,
                            const struct node_function *function)
 {
+    if (*function->symbol && module->kind == REC__MODULE__KIND__ANONYMOUS)
+        return pool_keep(&profile->strings, function->symbol);
     if (*function->symbol)
         return profile_demangle(profile, function->symbol, module->fortran);
     bool in_file =

@@ -34,6 +34,15 @@ void node_free(struct node *node)
     pool_free(&node->strings);
 }
 
+double node_launch_scale(const struct node_launch *launch)
+{
+    /* An event for user mode counts no cycles in the kernel, but its clock runs on. */
+    double user = (double)launch->end.user_ns, all = user + (double)launch->end.system_ns;
+    double counted_share = launch->includes_system || !(user > 0) || all < user ? 1 : user / all;
+    return launch->ns_per_cycle > 0 ? launch->ns_per_cycle * ASSUMED_CYCLES_PER_NS * counted_share
+                                    : 1;
+}
+
 int32_t node_launch_rank(const struct node_launch *launch)
 {
     return launch->has_ranks_inside ? NO_RANK : launch->rank;

@@ -24,6 +24,7 @@ struct node_launch {
     bool resumed, has_ranks_inside;
     Rec__Sampler__Method method;
     bool includes_system;
+    double ns_per_cycle; /* 0 if unknown, or if cycles were not sampled */
     bool ended;
     Rec__LaunchEnd end;
     double ended_at;
@@ -163,6 +164,8 @@ struct node {
 };
 
 void node_free(struct node *node);
+/* What its samples' weights are multiplied by to give seconds. */
+double node_launch_scale(const struct node_launch *launch);
 int32_t node_launch_rank(const struct node_launch *launch);
 int32_t node_process_rank(const struct node *node, const struct node_process *process);
 /* A column's summary by name. All of its values are NaN if the series has no such column. */

@@ -10,8 +10,6 @@
 
 /* A thread with less than this share of its process's busiest is a helper, not a worker. */
 #define WORKING_THREAD_SHARE 0.02
-/* With fewer samples, the ratio of cycles to time is too uncertain to apply. */
-#define SAMPLES_TO_SCALE 100
 
 /* What a stack's time is charged to. */
 struct charge {
@@ -159,12 +157,7 @@ static void total_samples(struct folding *folding)
     struct node *node = folding->node;
     for (uint32_t i = 0; i < node->launches.count; i++) {
         struct node_launch *launch = &node->launches.items[i];
-        struct cpu_time cpu = cpu_time_of(node, i);
-        double scale =
-            (cpu.user + (launch->includes_system ? cpu.system : 0)) / launch->sampled_seconds;
-        bool scaled = launch->method == REC__SAMPLER__METHOD__CYCLES &&
-                      launch->sample_count >= SAMPLES_TO_SCALE && scale > 0;
-        folding->scales[i] = scaled && launch->sampled_seconds > 0 ? fmin(scale, 4) : 1;
+        folding->scales[i] = node_launch_scale(launch);
         launch->sampled_seconds *= folding->scales[i];
     }
     MAP_FOR_EACH(entry, &node->weights) {

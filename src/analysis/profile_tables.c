@@ -21,6 +21,7 @@
 static const struct column time_columns[] = {
     {"percent", "Time", COLUMN_PERCENT},
     {"seconds", "Seconds", COLUMN_SECONDS},
+    {"outside_ranks_seconds", "Outside\nranks s", COLUMN_SECONDS},
     {"total_seconds", NULL, COLUMN_SECONDS},
     {"max_seconds", NULL, COLUMN_SECONDS},
     {"imbalance_seconds", "Imb.\ns", COLUMN_SECONDS},
@@ -97,17 +98,25 @@ static struct table *add_breakdown(const struct profile *profile, const struct r
         struct imbalance ranks =
             imbalance_of(row->most_on_a_rank, row->ranked_seconds, ranks_in(profile, run));
         double percent = percent_of(row->seconds, profile->seconds);
+        double in_ranks = run->has_ranks ? row->ranked_seconds : row->seconds;
+        /* Not for a process that has only a few samples, or a small part of the row. */
+        bool threaded =
+            row->threaded &&
+            row->threaded_seconds >=
+                fmax(NOTICEABLE_SECONDS, row->seconds / (double)ranks_in(profile, run) / 4);
         struct cell cells[COUNT_OF(time_columns) + WORK_COLUMN_COUNT + MOST_LABEL_COLUMNS] = {
             cell_number(percent),
-            cell_number(row->seconds / (double)ranks_in(profile, run)),
+            cell_number(in_ranks / (double)ranks_in(profile, run)),
+            cell_if(percent_of(row->seconds - in_ranks, profile->seconds) >= SMALLEST_SHOWN_PERCENT,
+                    row->seconds - in_ranks),
             cell_number(row->seconds),
             cell_if(!isnan(ranks.seconds), row->most_on_a_rank),
             cell_number(ranks.seconds),
             cell_number(ranks.percent),
             cell_if(!isnan(ranks.seconds), row->slowest_rank),
-            cell_if(row->threaded, row->threads.seconds),
-            cell_if(row->threaded, row->threads.percent),
-            cell_if(row->threaded, row->slowest_thread),
+            cell_if(threaded, row->threads.seconds),
+            cell_if(threaded, row->threads.percent),
+            cell_if(threaded, row->slowest_thread),
         };
         if (percent < run->request->filter.threshold)
             break;
@@ -280,7 +289,10 @@ static void describe_sampling(const struct profile *profile, const struct run *r
     const char *source = method_names(profile, report);
     const struct run_note *fallback = run_find_note(run, TOPIC_SAMPLER),
                           *none = run_find_note(run, TOPIC_NOT_SAMPLED);
-    const char *why_none = none ? none->reason : "the job was too short for a sample";
+    const char *why_none = none ? none->reason
+                           : profile->unsampled_seconds < NOTICEABLE_SECONDS
+                               ? "the job used too little CPU time for a sample"
+                               : "the sampler could not follow the job";
     enum status counts = profile->methods ? STATUS_MEASURED : STATUS_UNAVAILABLE;
     enum status shares = profile->sampled_seconds > 0 ? STATUS_MEASURED : STATUS_UNAVAILABLE;
     const struct job_metric metrics[] = {
@@ -298,8 +310,7 @@ static void describe_sampling(const struct profile *profile, const struct run *r
             quantity_count(profile->samples).text, source,
             quantity_count(profile->lost_samples).text, fmax(truncated, 0), fmax(failed, 0));
     else
-        report_summarize(report, "Samples", "none: %s",
-                         none || run->wall_seconds < 1 ? why_none : "the job hardly used the CPU");
+        report_summarize(report, "Samples", "none: %s", why_none);
     if (fallback && profile->methods >> REC__SAMPLER__METHOD__TIMER & 1)
         report_summarize(report, "", "Timers were used because %s.", fallback->reason);
     warn_of_unsampled(profile, run, report);

@@ -53,7 +53,7 @@ struct channel {
     _Atomic int64_t period_ns;
     _Atomic uint64_t lost;
     uint32_t slot_count;
-    /* Free, ready, or the thread that is writing. */
+    /* Free, ready, or the process that is writing. */
     _Atomic int32_t states[CHANNEL_SLOT_LIMIT];
 };
 
@@ -69,13 +69,13 @@ static inline struct message *channel_message(struct channel *channel, uint32_t 
 
 /* Gives a slot, or -1 if all are taken. Low slots come first, so that few pages are ever touched.
  * Samples leave the last quarter to the messages that they depend on. */
-static inline int channel_claim(struct channel *channel, enum message_kind kind, int32_t tid)
+static inline int channel_claim(struct channel *channel, enum message_kind kind, int32_t pid)
 {
     uint32_t count = channel->slot_count - (kind == MESSAGE_SAMPLE ? channel->slot_count / 4 : 0);
     for (uint32_t slot = 0; slot < count; slot++) {
         int32_t state = atomic_load_explicit(&channel->states[slot], memory_order_relaxed);
         if (state == SLOT_FREE &&
-            atomic_compare_exchange_strong(&channel->states[slot], &state, tid))
+            atomic_compare_exchange_strong(&channel->states[slot], &state, pid))
             return (int)slot;
     }
     if (kind == MESSAGE_SAMPLE)

@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/random.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -22,7 +23,7 @@ enum occupant { OCCUPANT_NONE, OCCUPANT_THIS_RUN, OCCUPANT_OTHER };
 
 static int create_new(const char *path)
 {
-    return open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    return open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
 }
 
 /* Makes the file appear whole or not at all, and never over another. */
@@ -167,6 +168,22 @@ int run_folder_create_file(const char *folder, const char *node, char **path, st
         if (errno != EEXIST)
             return error_from_errno(error, "cannot create %s", next);
     }
+}
+
+int run_folder_restore_file(int file, const char *path, struct error *error)
+{
+    struct stat status;
+    if (fstat(file, &status) < 0 || status.st_nlink)
+        return 0;
+    AUTO_FREE char *folder = xstrndup(path, base_name(path) - 1 - path);
+    int result = make_folders(folder, error);
+    if (result < 0)
+        return result;
+    AUTO_CLOSE int copy = create_new(path);
+    for (off_t done = 0; done < status.st_size;)
+        if (copy < 0 || sendfile(copy, file, &done, status.st_size - done) <= 0)
+            return error_from_errno(error, "cannot put back %s, which was deleted", path);
+    return 0;
 }
 
 int64_t run_folder_publish_done(const char *folder, const char *node, int64_t ranks,

@@ -28,6 +28,9 @@ void run_files_free(run_files *files);
 /* Creates the node's next record file and gives its descriptor. */
 int run_folder_create_file(const char *folder, const char *node, char **path, struct error *error);
 
+/* If the job has deleted the open file, as `git clean` would, puts a copy back at its path. */
+int run_folder_restore_file(int file, const char *path, struct error *error);
+
 /* Says that `ranks` ranks have ended on this node, then gives the number on all nodes. */
 int64_t run_folder_publish_done(const char *folder, const char *node, int64_t ranks,
                                 struct error *error);

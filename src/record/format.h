@@ -15,6 +15,9 @@
     "flopsight"
 #define RECORD_MAGIC_SIZE (sizeof RECORD_FILE_MAGIC - 1)
 
+/* Samples of cycles are weighed as if the clock were this; readers correct for the real one. */
+#define ASSUMED_CYCLES_PER_NS 3
+
 /* Names of the things that a Note can be about. */
 #define TOPIC_SAMPLER "sampler"
 #define TOPIC_NOT_SAMPLED "not-sampled"

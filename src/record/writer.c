@@ -4,6 +4,7 @@
 #include "base/map.h"
 #include "base/memory.h"
 #include "base/pool.h"
+#include "record/folder.h"
 
 #include <endian.h>
 #include <string.h>
@@ -130,4 +131,10 @@ int record_flush(struct record_writer *writer, struct error *error)
         text_truncate(backlog, backlog->length - wrote);
     }
     return 0;
+}
+
+int record_finish(struct record_writer *writer, struct error *error)
+{
+    return record_flush(writer, error)
+               ?: run_folder_restore_file(writer->file, writer->path, error);
 }

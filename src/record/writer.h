@@ -24,6 +24,9 @@ void record_note(struct record_writer *writer, const char *topic, const char *re
  * limit; past that the file ends. */
 int record_flush(struct record_writer *writer, struct error *error);
 
+/* The last flush. The file is put back if it has been deleted. */
+int record_finish(struct record_writer *writer, struct error *error);
+
 /* Points a repeated field at an ARRAY's items. */
 #define RECORD_LIST(message, field, array)                                                         \
     ((message).field = (array).items, (message).n_##field = (array).count)

@@ -14,17 +14,25 @@ void fill_standard_streams(void)
     close_indirect(&stand_in);
 }
 
-void close_descriptors_except(int first, int second, int third)
+static bool is_among(int64_t descriptor, const int *kept, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (kept[i] == descriptor)
+            return true;
+    return false;
+}
+
+void close_descriptors_except(const int *kept, size_t count)
 {
     for (int stream = 0; stream <= STDERR_FILENO; stream++)
-        if (stream != first && stream != second && stream != third)
+        if (!is_among(stream, kept, count))
             close(stream);
     fill_standard_streams();
     AUTO_CLOSEDIR DIR *listing = opendir("/proc/self/fd");
     for (struct dirent *entry; listing && (entry = readdir(listing));) {
         int64_t number;
-        if (parse_integer(entry->d_name, &number) && number > STDERR_FILENO && number != first &&
-            number != second && number != third && number != dirfd(listing))
+        if (parse_integer(entry->d_name, &number) && number > STDERR_FILENO &&
+            !is_among(number, kept, count) && number != dirfd(listing))
             close((int)number);
     }
 }

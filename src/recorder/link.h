@@ -4,7 +4,7 @@
  *   HELLO  ->
  *          <- OFFER for each source, then WELCOME; or else SEEN_BEFORE or FULL
  *   ATTACHMENT for each source ->
- *   EXIT   ->
+ *   LAST_WORD for some sources, then EXIT ->
  *          <- FAREWELL or LAST_FAREWELL
  *
  * A NOTICE for the user can come at any time. Both ends are the same program. */
@@ -21,6 +21,7 @@ enum link_kind {
     LINK_ATTACHMENT,
     LINK_NOTICE,
     LINK_TERMINATING, /* the rank got TERM, so KILL may follow */
+    LINK_LAST_WORD,
     LINK_EXIT,
     LINK_FAREWELL,
     LINK_LAST_FAREWELL, /* the recorder has finished; with the report, or nothing */

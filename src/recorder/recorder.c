@@ -159,9 +159,9 @@ static void hear_client(struct recorder *recorder, struct client *client)
     if (stays && message.kind == LINK_HELLO)
         stays = handover_get(&message.content, &hello, sizeof hello) &&
                 hear_hello(recorder, client, &hello);
-    else if (stays && message.kind == LINK_ATTACHMENT && client->launch &&
-             message.source < SOURCE_LIMIT)
-        recording_adopt(&recorder->recording, client->launch, &message);
+    else if (stays && (message.kind == LINK_ATTACHMENT || message.kind == LINK_LAST_WORD) &&
+             client->launch && message.source < SOURCE_LIMIT)
+        recording_hear(&recorder->recording, client->launch, &message);
     else if (stays && message.kind == LINK_TERMINATING && client->launch)
         recording_expect_kill(&recorder->recording);
     link_message_free(&message);
@@ -272,7 +272,8 @@ void recorder_main(const struct run_request *request, const struct run_identity 
     /* Out of the rank's process group, which its launcher may kill while other ranks go on. */
     setsid();
     prctl(PR_SET_NAME, "flopsight-rec");
-    close_descriptors_except(listener, request->observer_prints ? STDOUT_FILENO : -1, -1);
+    const int kept[] = {listener, request->observer_prints ? STDOUT_FILENO : -1};
+    close_descriptors_except(kept, COUNT_OF(kept));
     fcntl(listener, F_SETFL, O_NONBLOCK);
     struct recorder recorder = {.request = request,
                                 .identity = *identity,

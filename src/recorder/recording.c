@@ -136,12 +136,16 @@ struct launch *recording_add_launch(struct recording *recording, int link, pid_t
     return launch;
 }
 
-void recording_adopt(struct recording *recording, struct launch *launch,
-                     struct link_message *attachment)
+void recording_hear(struct recording *recording, struct launch *launch,
+                    struct link_message *message)
 {
-    void *source = recording->sources[attachment->source];
-    if (source && all_sources[attachment->source]->adopt)
-        all_sources[attachment->source]->adopt(source, launch, &attachment->content);
+    void *source = recording->sources[message->source];
+    const struct source_ops *ops = source ? all_sources[message->source] : NULL;
+    __typeof__(ops->adopt) operation = !ops                               ? NULL
+                                       : message->kind == LINK_ATTACHMENT ? ops->adopt
+                                                                          : ops->hear;
+    if (operation)
+        operation(source, launch, &message->content);
 }
 
 static int64_t drain(struct recording *recording, int64_t now)
@@ -222,7 +226,7 @@ static void tick(struct recording *recording, int64_t now)
             interval = recording->context.options->interval_ns;
     if (!interval) {
         int64_t affordable = cost * TICK_COST_DIVISOR / (int64_t)MAX(recording->launches.count, 1);
-        int64_t wanted = MAX(age / POINTS_PER_DOUBLING, affordable);
+        int64_t wanted = MAX(age / POINTS_PER_DOUBLING, MIN(affordable, MAX(age / 2, SECOND)));
         for (interval = SHORTEST_INTERVAL; interval * 2 <= MIN(wanted, LONGEST_INTERVAL);)
             interval *= 2;
     }
@@ -250,7 +254,8 @@ void recording_close(struct recording *recording)
     Rec__End end = REC__END__INIT;
     end.time = record_time(recording->context.writer, now);
     record_write(recording->context.writer, &end.base);
-    write_out(recording);
+    record_finish(recording->context.writer,
+                  recording->failure.message[0] ? NULL : &recording->failure);
 
     record_writer_free(TAKE(recording->context.writer));
     if (recording->observer)

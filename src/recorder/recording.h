@@ -29,8 +29,9 @@ void recording_close(struct recording *recording);
 /* Sends each source's offer over the link. */
 struct launch *recording_add_launch(struct recording *recording, int link, pid_t wrapper,
                                     const struct link_hello *hello);
-void recording_adopt(struct recording *recording, struct launch *launch,
-                     struct link_message *attachment);
+/* Takes an attachment or a last word. */
+void recording_hear(struct recording *recording, struct launch *launch,
+                    struct link_message *message);
 /* `exit` is NULL if `flopsight run` vanished. */
 void recording_end_launch(struct recording *recording, struct launch *launch,
                           const struct link_exit *exit);

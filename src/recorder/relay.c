@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "recorder/descriptors.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -14,6 +15,7 @@
 /* How long a sender that goes through the processes one by one may take to reach the witness. */
 #define WITNESS_GRACE (25 * MILLISECOND)
 #define WITNESS_TIMEOUT (2 * SECOND)
+#define LONGEST_TERMINAL_PAUSE (250 * MILLISECOND)
 #define WITNESS_NAME "signal-witness"
 
 /* `pkill flopsight` must not reach the witness, or it would pass for a signal to the group. */
@@ -30,7 +32,7 @@ static void rename_witness(char **command)
 static _Noreturn void run_witness(int link, char **command)
 {
     rename_witness(command);
-    close_descriptors_except(link, -1, -1);
+    close_descriptors_except(&link, 1);
     for (int number; TEMP_FAILURE_RETRY(read(link, &number, sizeof number)) == sizeof number;) {
         sigset_t wanted;
         siginfo_t details;
@@ -57,11 +59,38 @@ void relay_open(struct relay *relay, pid_t job, char **command)
     }
     sigset_t all;
     sigfillset(&all);
+    relay->opened = clock_now();
+    relay->terminal =
+        getpgrp() == getpid() ? open("/dev/tty", O_RDWR | O_CLOEXEC | O_NONBLOCK) : -1;
     relay->signals = signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK);
+}
+
+/* Gives whether the job had it. */
+static bool take_terminal_back(const struct relay *relay)
+{
+    return relay->terminal >= 0 && tcgetpgrp(relay->terminal) == relay->job &&
+           tcsetpgrp(relay->terminal, getpgrp()) == 0;
+}
+
+/* In our place the job would have led the foreground group, and its setpgid(0, 0) changed nothing.
+ * Nothing tells us of that call, so we look, less often as time goes on. */
+static int64_t pass_terminal_on(const struct relay *relay)
+{
+    if (relay->terminal < 0 || relay->job_ended)
+        return NEVER;
+    if (!relay->job_stopped_by || relay->job_stopped_by == SIGTTIN ||
+        relay->job_stopped_by == SIGTTOU)
+        if (getpgid(relay->job) == relay->job && tcgetpgrp(relay->terminal) == getpgrp() &&
+            tcsetpgrp(relay->terminal, relay->job) == 0)
+            kill(-relay->job, SIGCONT);
+    int64_t now = clock_now();
+    return now + CLAMP((now - relay->opened) / 4, MILLISECOND, LONGEST_TERMINAL_PAUSE);
 }
 
 void relay_close(struct relay *relay)
 {
+    take_terminal_back(relay);
+    close_indirect(&relay->terminal);
     if (relay->witness > 0) {
         kill(relay->witness, SIGKILL);
         waitpid(relay->witness, NULL, 0);
@@ -101,7 +130,7 @@ static bool settle_if_widespread(struct relay *relay, const struct signalfd_sigi
 {
     if (!witness_got(relay, details))
         return false;
-    /* In our place the job would have led this group, and its setpgid(0, 0) changed nothing. */
+    /* As in pass_terminal_on(). */
     bool left_group = getpgrp() == getpid() && getpgid(relay->job) == relay->job;
     if (left_group && (pid_t)details->ssi_pid != relay->job)
         kill(-relay->job, (int)details->ssi_signo);
@@ -170,10 +199,15 @@ int64_t relay_step(struct relay *relay)
             pass_on(relay, &held->details);
     }
     relay->held.count = kept;
+    /* Ctrl-Z does not reach us while the job has the terminal. */
+    if (relay->job_stopped_by == SIGTSTP && take_terminal_back(relay))
+        relay->asked_to_stop = true;
     if (relay->asked_to_stop && relay->job_stopped_by)
         stop_with_job(relay);
+    int64_t deadline = pass_terminal_on(relay);
     /* Without a signalfd, only looking again finds that the job has ended. */
-    return kept                 ? relay->held.items[0].deadline
-           : relay->signals < 0 ? clock_now() + WITNESS_GRACE
-                                : NEVER;
+    if (kept || relay->signals < 0)
+        deadline =
+            MIN(deadline, kept ? relay->held.items[0].deadline : clock_now() + WITNESS_GRACE);
+    return deadline;
 }

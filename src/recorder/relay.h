@@ -23,6 +23,8 @@ struct relay {
     bool asked_to_stop, asked_to_end;
     bool got_term; /* for the caller to clear */
     int job_stopped_by;
+    int terminal; /* if we lead a process group on one, or else -1 */
+    int64_t opened;
     bool job_ended;
     struct link_exit exit;
 };

@@ -141,6 +141,19 @@ static int64_t pace_sources(struct wrapper *wrapper)
     return deadline;
 }
 
+static void send_exit(struct wrapper *wrapper)
+{
+    for (uint32_t i = 0; all_sources[i]; i++) {
+        struct handover last_word = {0};
+        if (wrapper->states[i] && all_sources[i]->conclude)
+            all_sources[i]->conclude(wrapper->states[i], &last_word);
+        if (last_word.bytes.length)
+            link_send(wrapper->link, LINK_LAST_WORD, i, &last_word);
+        handover_free(&last_word);
+    }
+    link_send_bytes(wrapper->link, LINK_EXIT, &wrapper->relay.exit, sizeof wrapper->relay.exit);
+}
+
 static void wait_for_end(struct wrapper *wrapper)
 {
     struct relay *relay = &wrapper->relay;
@@ -156,7 +169,7 @@ static void wait_for_end(struct wrapper *wrapper)
             return;
         relay->exit.started = wrapper->view.started;
         if (relay->job_ended && !wrapper->exit_sent)
-            link_send_bytes(wrapper->link, LINK_EXIT, &relay->exit, sizeof relay->exit);
+            send_exit(wrapper);
         wrapper->exit_sent = relay->job_ended;
 
         struct pollfd waits[] = {{relay->signals, POLLIN, 0}, {wrapper->link, POLLIN, 0}};
@@ -177,7 +190,7 @@ static void spread_out(struct link_hello *hello)
     memset(cpus, 0, sizeof *cpus);
     sched_getaffinity(0, sizeof *cpus, cpus->sets);
 
-    static const int resources[] = {RLIMIT_NOFILE, RLIMIT_MEMLOCK};
+    static const int resources[] = {RLIMIT_NOFILE, RLIMIT_MEMLOCK, RLIMIT_STACK};
     for (size_t i = 0; i < COUNT_OF(resources); i++) {
         struct rlimit limit;
         if (getrlimit(resources[i], &limit) == 0)
@@ -214,6 +227,15 @@ static void release(struct wrapper *wrapper)
     run_identity_free(&wrapper->identity);
 }
 
+/* MPICH's launcher takes the closing of this socket for the rank's end, and kills a rank that is
+ * not gone by then, which loses its exit status. */
+static int launcher_link(void)
+{
+    const char *text = getenv("PMI_FD");
+    int64_t descriptor;
+    return text && parse_integer(text, &descriptor) && descriptor <= INT_MAX ? (int)descriptor : -1;
+}
+
 int run_job(const struct run_request *request, char **report)
 {
     struct wrapper wrapper = {.request = request, .link = -1};
@@ -227,8 +249,9 @@ int run_job(const struct run_request *request, char **report)
         tell(&wrapper, strerror(errno), ": cannot fork, so the job runs unrecorded");
         job_exec(request);
     }
-    close_descriptors_except(STDERR_FILENO, job.gate,
-                             request->observer_prints ? STDOUT_FILENO : -1);
+    const int kept[] = {STDERR_FILENO, job.gate, request->observer_prints ? STDOUT_FILENO : -1,
+                        launcher_link()};
+    close_descriptors_except(kept, COUNT_OF(kept));
     spread_out(&wrapper.hello);
     relay_open(&wrapper.relay, job.pid, request->command);
     advise_on_launcher(&wrapper);

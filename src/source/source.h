@@ -67,6 +67,7 @@ struct source_ops {
     void (*tick)(void *source, int64_t now);
     /* Writes all that a kill would otherwise lose. Called at least once a second. */
     void (*flush)(void *source, int64_t now);
+    void (*hear)(void *source, struct launch *launch, struct handover *last_word);
     /* The launch's job has ended, and a drain has followed. */
     void (*release)(void *source, struct launch *launch);
     /* Writes what is left, then frees. */
@@ -77,6 +78,8 @@ struct source_ops {
                    struct handover *attachment);
     /* Acts on the passing of time, and gives the time of the next call. */
     int64_t (*pace)(void *state, int64_t now);
+    /* The job has ended. What is put in the handover goes to `hear`. */
+    void (*conclude)(void *state, struct handover *last_word);
     void (*detach)(void *state);
 };
 

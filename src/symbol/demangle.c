@@ -7,6 +7,7 @@
 #include <dlfcn.h>
 #include <string.h>
 
+#define RUST_HASH_LENGTH 19
 #define CLONE_MARK " [clone "
 
 /* Loaded on first use: libstdc++ would add a millisecond to every start. */
@@ -64,6 +65,10 @@ static char *shorten_cxx(char *name)
     if (first_clone)
         *first_clone = '\0';
     drop_parameters(name);
+    /* Rust's older scheme ends each name with a hash. */
+    char *hash = strlen(name) > RUST_HASH_LENGTH ? name + strlen(name) - RUST_HASH_LENGTH : NULL;
+    if (hash && starts_with(hash, "::h") && !hash[3 + strspn(hash + 3, "0123456789abcdef")])
+        *hash = '\0';
     return xasprintf("%s%s", skip_return_type(name), text_string(&clones));
 }
 

@@ -8,6 +8,7 @@
 #include <elfutils/libdw.h>
 
 #define NESTING_LIMIT 512
+#define UNITS_BETWEEN_TRIMS 32
 
 struct answer {
     bool claimed, in_unit;
@@ -129,7 +130,8 @@ static void report(struct search *search, Dwarf_Die *unit, size_t index, source_
     visit(context, search->queries[index].tag, frames, inlined + 1);
 }
 
-static void search_unit(struct search *search, Dwarf_CU *unit, Dwarf_Die *root,
+/* Gives whether any query lay in it. */
+static bool search_unit(struct search *search, Dwarf_CU *unit, Dwarf_Die *root,
                         source_visitor *visit, void *context)
 {
     /* Several units can describe one copy of an inline function. The first one gets it. */
@@ -151,7 +153,9 @@ static void search_unit(struct search *search, Dwarf_CU *unit, Dwarf_Die *root,
         search->answers[*index].in_unit = false;
         ARRAY_FREE(search->answers[*index].inlined);
     }
+    bool searched = own.count;
     ARRAY_FREE(own);
+    return searched;
 }
 
 bool source_lines_in(const struct binary *binary)
@@ -174,9 +178,14 @@ void source_lines_resolve(const struct binary *binary, bool use_debug_file,
         AUTO_FREE struct answer *answers = xcalloc(count, sizeof *answers);
         struct search search = {.queries = queries, .answers = answers, .count = count};
         Dwarf_Die root;
+        size_t units = 0;
         for (Dwarf_CU *unit = NULL;
-             dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &root, NULL) == 0;)
-            search_unit(&search, unit, &root, visit, context);
+             dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &root, NULL) == 0;) {
+            /* A unit that was searched has brought many pages in. */
+            if (search_unit(&search, unit, &root, visit, context) ||
+                ++units % UNITS_BETWEEN_TRIMS == 0)
+                binary_trim(binary);
+        }
         ARRAY_FREE(search.matches);
         pool_free(&search.paths);
         dwarf_end(dwarf);

@@ -79,6 +79,12 @@ def test_default_run_counts_flops_and_samples_cycles_where_there_is_a_pmu(needs_
     assert report.seconds("major_part") == about(0.375)
 
 
+def test_time_that_cycles_did_not_sample_is_not_spread_over_the_rest(needs_perf):
+    script = f"{WORK} split 0.2; for i in $(seq 400); do /bin/true; done"
+    report = record("sh", "-c", script, env=amd_machine(25, 1), options=["--rate", "200"])
+    assert report.seconds("major_part") == about(0.15) and report.seconds("[not sampled]") > 0.05
+
+
 def test_sampler_leaves_a_full_pmu_to_the_counters(needs_perf):
     report = record(WORK, "split", "0.1", env=amd_machine(26, 2))
     assert report.metrics["samples.count"]["source"] == "the CPU clock"

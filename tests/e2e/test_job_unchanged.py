@@ -78,7 +78,7 @@ def test_everything_is_inherited_as_it_was(sampler, preload):
 
 @pytest.mark.parametrize("mode, env", [
     ("close-descriptors", {}), ("own-signals", {}), ("own-locale", {"LC_ALL": "de_DE.UTF-8"}),
-    ("small-threads", {}),
+    ("small-threads", {}), ("tiny-signal-stack", {}), ("large-handler", {}), ("library-thread", {}),
 ])
 def test_job_that_manages_its_own_affairs(sampler, mode, env):
     run_both_ways(sampler, BEHAVE, mode, env=env)
@@ -148,6 +148,18 @@ def test_control_c_on_a_terminal_reaches_the_job_once():
         screen.readline()
         os.write(terminal, b"\x03")
         assert screen.readline().strip().endswith(b"received 1")
+        while b"--format json" not in screen.readline():
+            pass
+        assert os.waitpid(pid, 0)[1] == 0
+
+
+def test_job_that_makes_its_own_group_keeps_the_terminal():
+    pid, terminal = pty.fork()
+    if pid == 0:
+        os.execv(FLOPSIGHT, [*RUN, "timeout", "20", "sh", "-c", "read line; echo got $line"])
+    with open(terminal, "rb", buffering=0) as screen:
+        os.write(terminal, b"this\n")
+        assert [screen.readline().strip() for _ in range(2)] == [b"this", b"got this"]
         while b"--format json" not in screen.readline():
             pass
         assert os.waitpid(pid, 0)[1] == 0

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import (AS_NOBODY, FLOPSIGHT, Report, about, call, line_marked, program, record)
+from harness import (AS_NOBODY, FLOPSIGHT, Report, about, call, line_marked, needs_root, program,
+                     record)
 
 WORK = program("work")
 
@@ -169,3 +170,24 @@ def test_run_holds_no_environment_and_no_stack_memory(sampler):
     record(WORK, "split", "0.2", prefix=sampler, env={"TOKEN": secret * 20})
     records = subprocess.check_output(["zstd", "-dc", *Path("run").glob("*.rec")])
     assert b"major_part" in records and secret.encode() not in records
+
+
+def test_children_that_nobody_waits_for_are_in_the_cpu_time(sampler):
+    user = record(program("behave"), "never-wait", prefix=sampler).metrics["cpu.seconds.user"]
+    assert user["value"] == about(0.6) and user["status"] == "estimated"
+
+
+@needs_root
+def test_pid_namespace_inside_the_job_brings_in_no_strangers(sampler):
+    if call("unshare", "--pid", "--fork", "true").returncode:
+        pytest.skip("namespaces are not permitted here")
+    report = record("unshare", "--pid", "--fork", program("single"), "0.3", prefix=sampler)
+    assert {row["name"] for row in report.tables["processes"]} <= {"unshare", "single"}
+    assert [report.seconds("hidden_hot"), report.value("cpu.seconds.user")] == [about(0.3)] * 2
+
+
+def test_generated_code_is_named_from_a_map_written_at_exit(sampler):
+    report = record(program("generating"), prefix=sampler)
+    os.remove(f"/tmp/perf-{report.stdout.strip()}.map")
+    row = report.row("functions", function="jit: count down", group="USER")
+    assert row["seconds"] == about(0.3)

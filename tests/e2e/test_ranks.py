@@ -2,6 +2,7 @@
 
 import os
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -188,3 +189,19 @@ def test_lammps_agrees_with_perf_watching_the_same_run(needs_perf, sampler, inst
         tolerance = 6 if sampler else 3
         assert report.row("functions", function=name)["percent"] == pytest.approx(
             expected[name], abs=tolerance)
+
+
+def test_hydra_sees_a_failing_rank_s_own_status():
+    subprocess.run(["gcc", "-x", "c", "-", "-l:libmpich.so.12", "-o", "failing"], check=True,
+                   input=b"int MPI_Init(void *, void *); int main() { MPI_Init(0, 0); return 5; }")
+    # Hydra races with itself, and now and then reports its own KILL even without flopsight.
+    statuses = [call(*HYDRA, "-np", "1", FLOPSIGHT, "run", "./failing").returncode for _ in range(8)]
+    assert 5 in statuses
+    assert [Report(folder).job["exit_status"] for folder in Path().glob("flopsight-*")] == [5] * 8
+
+
+def test_serial_step_beside_the_ranks_is_not_in_their_mean():
+    single = program("single")
+    report = record("sh", "-c", f"{single} 0.4; {' '.join(HYDRA)} -np 2 {single} 0.2")
+    row = report.row("functions", function="hidden_hot")
+    assert (row["seconds"], row["outside_ranks_seconds"]) == (about(0.2), about(0.4))

@@ -193,3 +193,8 @@ def test_background_process_outlives_the_run_unharmed(sampler):
                     prefix=sampler)
     wait_until(lambda: not is_running(int(report.stdout)))
     assert Path("late").read_text() == "done\n"
+
+
+def test_run_folder_that_the_job_deletes_is_put_back():
+    report = record("sh", "-c", f"rm -r run; {program('single')} 0.2")
+    assert report.job["complete"] and report.seconds("hidden_hot") == about(0.2)

@@ -1,7 +1,9 @@
 /* behave MODE: prints what a job can see of its surroundings, to compare with and without us. */
 #include "spin.h"
 
+#include <aio.h>
 #include <dirent.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <locale.h>
 #include <poll.h>
@@ -147,6 +149,55 @@ static void own_signals(void)
             printf("signal %d came %d times\n", number, received[number]);
 }
 
+/* The kernel accepts this size, though no signal frame with AVX-512 state fits it. */
+static void tiny_signal_stack(void)
+{
+    static char stack[2048];
+    stack_t seen;
+    sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL);
+    own_work();
+    sigaltstack(NULL, &seen);
+    printf("%d %zu\n", seen.ss_sp == stack, seen.ss_size);
+}
+
+static void use_large_frame(int number)
+{
+    volatile char frame[400000];
+    for (size_t i = 0; i < sizeof frame; i += 512)
+        frame[i] = (char)number;
+}
+
+static void large_handler(void)
+{
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = use_large_frame, .sa_flags = SA_ONSTACK},
+              NULL);
+    raise(SIGUSR1);
+    own_work();
+}
+
+/* The first thread is one that the C library makes for itself. */
+static void library_thread(void)
+{
+    char byte;
+    struct aiocb request = {
+        .aio_fildes = open("/dev/zero", O_RDONLY), .aio_buf = &byte, .aio_nbytes = 1};
+    aio_read(&request);
+    aio_suspend((const struct aiocb *[]){&request}, 1, NULL);
+    own_work();
+}
+
+static void never_wait(void)
+{
+    signal(SIGCHLD, SIG_IGN);
+    for (int i = 0; i < 20; i++) {
+        if (fork() == 0) {
+            SPIN(0.03);
+            _exit(0);
+        }
+        wait(NULL);
+    }
+}
+
 static void own_locale(void)
 {
     printf("%s\n", setlocale(LC_ALL, "C.UTF-8"));
@@ -208,6 +259,10 @@ int main(int argc, char **argv)
         void (*run)(void);
     } modes[] = {
         {"never-retry", never_retry},
+        {"tiny-signal-stack", tiny_signal_stack},
+        {"large-handler", large_handler},
+        {"library-thread", library_thread},
+        {"never-wait", never_wait},
         {"crash", crash},
         {"reraise", reraise},
         {"count-signals", count_signals},

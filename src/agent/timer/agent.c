@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/raw_syscall.h"
 
+#include <fcntl.h>
 #include <pthread.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -24,22 +25,39 @@ int64_t agent_now(void)
 
 struct message *message_begin(enum message_kind kind, int *slot)
 {
-    int32_t tid = (int32_t)raw_syscall(SYS_gettid);
-    if (!channel || (*slot = channel_claim(channel, kind, tid)) < 0)
+    if (!channel || !own_pid || (*slot = channel_claim(channel, kind, own_pid)) < 0)
         return NULL;
     struct message *message = channel_message(channel, *slot);
     message->kind = kind;
     message->pid = own_pid;
-    message->tid = tid;
+    message->tid = (int32_t)raw_syscall(SYS_gettid);
     message->time = agent_now();
     message->size = 0;
     return message;
 }
 
+/* In a PID namespace of the job's own, getpid() is not the recorder's number for us. The /proc
+ * through which we reach the channel is the recorder's, so its "self" is. */
+static int32_t pid_for_recorder(void)
+{
+    char digits[16] = "";
+    int32_t pid = 0;
+    if (raw_syscall(SYS_faccessat, AT_FDCWD, preload_paths.memory, F_OK) == 0)
+        raw_syscall(SYS_readlinkat, AT_FDCWD, "/proc/self", digits, sizeof digits - 1);
+    for (const char *at = digits; *at; at++)
+        pid = pid * 10 + (*at - '0');
+    /* A child that has changed its user or root is still known by its pid, if its parent was. */
+    return pid
+               ?: raw_syscall(SYS_getppid) == own_pid && own_pid ? (int32_t)raw_syscall(SYS_getpid)
+                                                                 : 0;
+}
+
 static void announce(enum message_kind kind, int32_t parent)
 {
     int slot;
-    own_pid = (int32_t)raw_syscall(SYS_getpid);
+    own_pid = pid_for_recorder();
+    if (kind == MESSAGE_EXEC && own_pid != raw_syscall(SYS_getpid))
+        parent = 0;
     struct message *message = message_begin(kind, &slot);
     if (!message)
         return;

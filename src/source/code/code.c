@@ -172,6 +172,20 @@ uint32_t code_line_location(struct code *code, struct module *module, uint64_t f
     return (uint32_t)map_get(&module->line_locations, file_offset);
 }
 
+uint32_t code_add_location(struct code *code, struct module *module)
+{
+    struct place place = find_place(code, module, 0);
+    return add_location(code, module, &place, INSTRUCTION_UNKNOWN);
+}
+
+uint32_t code_generated_function(struct code *code, const char *name)
+{
+    /* Addresses differ between processes, so the name's hash stands in for one. */
+    struct module *module =
+        modules_special(&code->modules, GENERATED_CODE, REC__MODULE__KIND__ANONYMOUS);
+    return function_number(code, module, hash_string(0, name) >> 16, name);
+}
+
 void code_write_locations(struct code *code)
 {
     if (!code->functions.count)

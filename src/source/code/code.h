@@ -35,6 +35,9 @@ struct location code_locate(struct code *code, struct module *module, uint64_t f
 uint32_t code_function_at(struct code *code, struct module *module, uint64_t file_offset,
                           uint64_t *same_until);
 uint32_t code_line_location(struct code *code, struct module *module, uint64_t file_offset);
+/* For generated code: a location that is like no other, and a function for a name. */
+uint32_t code_add_location(struct code *code, struct module *module);
+uint32_t code_generated_function(struct code *code, const char *name);
 void code_write_locations(struct code *code);
 /* Lets go of the modules that were not marked in use since the last call, and clears the marks. */
 void code_sweep(struct code *code);

@@ -90,7 +90,7 @@ struct module *modules_find(struct modules *modules, pid_t pid, const struct map
         return modules_special(modules, VDSO, REC__MODULE__KIND__LIBRARY);
     if (file->path[0] != '/' || starts_with(file->path, "//") ||
         starts_with(file->path, "/memfd:") || starts_with(file->path, "/dev/zero"))
-        return modules_special(modules, "[generated code]", REC__MODULE__KIND__ANONYMOUS);
+        return modules_special(modules, GENERATED_CODE, REC__MODULE__KIND__ANONYMOUS);
 
     /* Without a build id, only the file itself can tell whether it has been rebuilt. */
     struct stat now;

@@ -10,6 +10,8 @@
 
 #include <elfutils/libdw.h>
 
+#define GENERATED_CODE "[generated code]"
+
 /* What the kernel or the agent says of a mapped file. Either identity may be missing. */
 struct mapped_file {
     const char *path;

@@ -109,6 +109,15 @@ int64_t sampler_pace(void *state, int64_t now)
     return until_age == NEVER ? NEVER : attached->started + until_age;
 }
 
+void sampler_conclude(void *state, struct handover *last_word)
+{
+    struct attached *attached = state;
+    if (attached->summary.method != REC__SAMPLER__METHOD__CYCLES)
+        return;
+    perf_events_total(&attached->events, &attached->summary.cycles, &attached->summary.running_ns);
+    text_append_bytes(&last_word->bytes, &attached->summary, sizeof attached->summary);
+}
+
 void sampler_detach(void *state)
 {
     struct attached *attached = state;

@@ -20,9 +20,11 @@ struct sampler_attachment {
     Rec__Sampler__Method method;
     bool includes_system;
     struct shortfall no_perf, no_samples;
+    uint64_t cycles, running_ns; /* in the last word */
 };
 
 void sampler_attach(void **state, struct job_view *job, struct handover *offer,
                     struct handover *attachment);
 int64_t sampler_pace(void *state, int64_t now);
+void sampler_conclude(void *state, struct handover *last_word);
 void sampler_detach(void *state);

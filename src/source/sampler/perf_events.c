@@ -93,6 +93,7 @@ static int open_sampler(const struct perf_events *events, pid_t pid, int cpu, si
     attributes.config = events->cycles ? PERF_COUNT_HW_CPU_CYCLES : PERF_COUNT_SW_CPU_CLOCK;
     attributes.sample_period = period_ns * (events->cycles ? ASSUMED_CYCLES_PER_NS : 1);
     attributes.sample_type |= PERF_SAMPLE_PERIOD | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+    attributes.read_format = PERF_FORMAT_TOTAL_TIME_RUNNING;
     attributes.sample_regs_user = SAMPLED_REGISTERS;
     attributes.sample_stack_user =
         (uint32_t)CLAMP(stack / KIB * KIB, SMALLEST_STACK_COPY, LARGEST_STACK_COPY);
@@ -166,5 +167,18 @@ void perf_events_next_level(const struct perf_events *events, size_t from_level)
     for (size_t i = 1 + from_level; i + 1 < events->descriptors.count; i += per_cpu) {
         ioctl(events->descriptors.items[i], PERF_EVENT_IOC_DISABLE, 0);
         ioctl(events->descriptors.items[i + 1], PERF_EVENT_IOC_ENABLE, 0);
+    }
+}
+
+void perf_events_total(const struct perf_events *events, uint64_t *count, uint64_t *running_ns)
+{
+    *count = *running_ns = 0;
+    ARRAY_FOR_EACH(event, events->descriptors) {
+        /* The events that only report forks give one word, not two. */
+        uint64_t words[2];
+        if (read(*event, words, sizeof words) == sizeof words) {
+            *count += words[0];
+            *running_ns += words[1];
+        }
     }
 }

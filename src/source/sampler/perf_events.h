@@ -33,3 +33,4 @@ int perf_events_open(struct perf_events *events, pid_t pid, const struct sampler
 void perf_events_close(struct perf_events *events);
 int perf_events_connect(const struct perf_events *events, const struct handover *rings);
 void perf_events_next_level(const struct perf_events *events, size_t from_level);
+void perf_events_total(const struct perf_events *events, uint64_t *count, uint64_t *running_ns);

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/hash.h"
 #include "source/code/code.h"
+#include "source/code/generated.h"
 #include "source/code/space.h"
 #include "source/sampler/schedule.h"
 
@@ -17,7 +18,9 @@
 struct sampled_process {
     uint64_t serial;
     uint64_t filled_round;
+    pid_t pid;
     struct space space;
+    struct generated_code generated;
     struct map threads; /* ids by tid */
 };
 
@@ -42,10 +45,18 @@ struct profile *profile_new(const struct source_context *context)
     return profile;
 }
 
-static void sampled_process_free(struct sampled_process *sampled)
+static void name_generated_code(struct profile *profile, struct sampled_process *sampled, bool last)
+{
+    int64_t run_began = clock_read(CLOCK_REALTIME) - (clock_now() - profile->context->started);
+    generated_name(profile->code, &sampled->generated, sampled->pid, run_began, last);
+}
+
+static void sampled_process_free(struct profile *profile, struct sampled_process *sampled)
 {
     if (!sampled)
         return;
+    name_generated_code(profile, sampled, true);
+    generated_free(&sampled->generated);
     ARRAY_FREE(sampled->space.mappings);
     map_free(&sampled->threads);
     free(sampled);
@@ -55,9 +66,10 @@ static struct sampled_process *state_of(struct profile *profile, const struct pr
 {
     struct sampled_process *sampled = map_get_pointer(&profile->processes, process->pid);
     if (!sampled || sampled->serial != process->serial) {
-        sampled_process_free(sampled);
+        sampled_process_free(profile, sampled);
         sampled = NEW(struct sampled_process);
         sampled->serial = process->serial;
+        sampled->pid = process->pid;
         map_put_pointer(&profile->processes, process->pid, sampled);
     }
     return sampled;
@@ -136,7 +148,10 @@ static size_t unwind(struct profile *profile, struct sampled_process *sampled,
         }
         mapping->module->leaf_samples += depth == 0;
         struct location location =
-            code_locate(profile->code, mapping->module, address - mapping->start + mapping->offset);
+            mapping->module->kind == REC__MODULE__KIND__ANONYMOUS
+                ? generated_locate(profile->code, &sampled->generated, mapping->module, address)
+                : code_locate(profile->code, mapping->module,
+                              address - mapping->start + mapping->offset);
         frames[depth++] = location.number;
         previous = location.rule->kind;
         result = unwind_step(location.rule, &sample->stack, &registers);
@@ -250,10 +265,11 @@ void profile_flush(struct profile *profile)
         const struct process *process =
             process_find(profile->context->processes, (pid_t)entry->key);
         if (!process || process->serial != sampled->serial) {
-            sampled_process_free(sampled);
+            sampled_process_free(profile, sampled);
             continue;
         }
         map_put(&kept, entry->key, entry->value);
+        name_generated_code(profile, sampled, false);
         ARRAY_FOR_EACH(mapping, sampled->space.mappings)
             mapping->module->in_use = true;
     }
@@ -265,7 +281,7 @@ void profile_finish(struct profile *profile)
 {
     write_pending(profile);
     MAP_FOR_EACH(entry, &profile->processes)
-        sampled_process_free((struct sampled_process *)entry->value);
+        sampled_process_free(profile, (struct sampled_process *)entry->value);
     map_free(&profile->processes);
     map_free(&profile->stack_numbers);
     ARRAY_FREE(profile->parent_distances);

@@ -58,6 +58,25 @@ static void note_shortfall(struct record_writer *writer, const char *topic,
         record_note(writer, topic, shortfall->reason, shortfall->fix);
 }
 
+static void write_sampler(struct record_writer *writer, const struct launch *launch,
+                          const struct sampler_attachment *attachment)
+{
+    Rec__Sampler record = REC__SAMPLER__INIT;
+    record.launch = launch->number;
+    record.method = attachment->method;
+    record.includes_system = attachment->includes_system;
+    record.cycles = attachment->cycles;
+    record.running_ns = attachment->running_ns;
+    record_write(writer, &record.base);
+}
+
+static void sampler_hear(void *source, struct launch *launch, struct handover *last_word)
+{
+    struct sampler_attachment attachment;
+    if (handover_get(last_word, &attachment, sizeof attachment))
+        write_sampler(((struct sampler *)source)->feed.context->writer, launch, &attachment);
+}
+
 static void sampler_adopt(void *source, struct launch *launch, struct handover *handover)
 {
     struct sampler *sampler = source;
@@ -67,11 +86,7 @@ static void sampler_adopt(void *source, struct launch *launch, struct handover *
         return;
     note_shortfall(writer, TOPIC_SAMPLER, &attachment.no_perf);
     note_shortfall(writer, TOPIC_NOT_SAMPLED, &attachment.no_samples);
-    Rec__Sampler record = REC__SAMPLER__INIT;
-    record.launch = launch->number;
-    record.method = attachment.method;
-    record.includes_system = attachment.includes_system;
-    record_write(writer, &record.base);
+    write_sampler(writer, launch, &attachment);
 
     bool cycles = attachment.method == REC__SAMPLER__METHOD__CYCLES;
     launch->reports_forks = cycles || attachment.method == REC__SAMPLER__METHOD__CPU_CLOCK;
@@ -150,9 +165,11 @@ const struct source_ops sampler_source = {
     .adopt = sampler_adopt,
     .drain = sampler_drain,
     .flush = sampler_flush,
+    .hear = sampler_hear,
     .release = sampler_release,
     .close = sampler_close,
     .attach = sampler_attach,
     .pace = sampler_pace,
+    .conclude = sampler_conclude,
     .detach = sampler_detach,
 };

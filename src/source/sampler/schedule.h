@@ -8,8 +8,6 @@
 #include <stddef.h>
 
 #define RATE_LEVEL_LIMIT 3
-/* Cycles are counted as if the clock were this; the analysis corrects for the real one. */
-#define ASSUMED_CYCLES_PER_NS 3
 
 struct rate_level {
     int64_t period_ns, until_age;

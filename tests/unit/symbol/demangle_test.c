@@ -18,6 +18,7 @@ TEST(cxx_names_lose_their_return_type_and_parameters)
     expect("_ZN12_GLOBAL__N_11fEv", false, "(anonymous namespace)::f");
     expect("_ZZ4mainENKUliE_clEi", false, "main::{lambda(int)#1}::operator()");
     expect("_Z1fv._omp_fn.0", false, "f._omp_fn.0");
+    expect("_ZN4core3ptr4read17h0123456789abcdefE", false, "core::ptr::read");
     expect("_Znot valid", false, "_Znot valid");
 }
 
