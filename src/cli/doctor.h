@@ -19,6 +19,7 @@ struct doctor {
 void doctor_find(struct doctor *doctor, const char *what, enum verdict verdict, const char *format,
                  ...) PRINTF_LIKE(4);
 
+void check_amd_gpus(struct doctor *doctor);
 void check_sampling(struct doctor *doctor);
 void check_counters(struct doctor *doctor);
 void check_flop_counters(struct doctor *doctor);

@@ -2,6 +2,7 @@
 #include "cli/options.h"
 #include "metric/listing.h"
 #include "render/render.h"
+#include "source/amd/setup.h"
 #include "source/counters/counting.h"
 
 #include <stdio.h>
@@ -78,6 +79,28 @@ static void note_commonest_reason(struct table *table)
     map_free(&counts);
 }
 
+static void add_amd_rows(struct table *table, enum listing_kind kind, const char *search)
+{
+    struct amd_setup setup;
+    amd_setup_prepare(&setup, &(struct metric_request){0});
+    ARRAY_FOR_EACH(chip, setup.chips) {
+        struct listing listing = {0};
+        if (chip->plan)
+            listing_make(chip->engine, kind, search, &listing);
+        const char *refusal = amd_sdk_is_installed() ? NULL : AMD_NO_SDK;
+        ARRAY_FOR_EACH(row, listing.rows) {
+            if (!amd_chip_knows(chip, row->name))
+                continue;
+            AUTO_FREE char *description = xasprintf("%s: %s", chip->name, row->description);
+            struct listed labelled = *row;
+            labelled.description = description;
+            add_row(table, &labelled, refusal);
+        }
+        listing_free(&listing);
+    }
+    amd_setup_free(&setup);
+}
+
 static struct table *make_table(struct engine *engine, enum listing_kind kind, const char *search)
 {
     static const char *const titles[] = {
@@ -96,6 +119,7 @@ static struct table *make_table(struct engine *engine, enum listing_kind kind, c
     ARRAY_FOR_EACH(row, listing.rows)
         add_row(table, row, refused && row->parts.count ? refusal.message : NULL);
     listing_free(&listing);
+    add_amd_rows(table, kind, search);
     note_commonest_reason(table);
     return table;
 }

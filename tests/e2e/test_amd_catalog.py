@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import json
 import os
 import re
 import sys
@@ -70,6 +71,21 @@ def test_every_set_fits_the_blocks(chip):
         if name in SETS:
             assert [{re.sub("^SQ_INSTS?_?", "", counter) for counter in counters}
                     for counters in passes] == [{"", *SETS[name].split()}]
+
+
+@pytest.mark.parametrize("has_sdk", [True, False])
+def test_list_and_doctor(has_sdk):
+    env = {**Machine("gfx950").env, **({} if has_sdk else {"LD_LIBRARY_PATH": ""})}
+
+    def listed(kind):
+        rows = json.loads(call(FLOPSIGHT, "list", kind, "--format", "json", env=env).stdout)
+        return {row["name"]: row["available"] for row in rows
+                if row["description"].startswith("gfx950: ")}
+    assert listed("counters") == dict.fromkeys(catalog_events("gfx950"), has_sdk)
+    assert listed("sets") == dict.fromkeys([*SETS, "flops", "hbm", "default"], has_sdk)
+    findings = " ".join(call(FLOPSIGHT, "doctor", env=env).stdout.split())
+    assert ("gfx950 (AMD CDNA 4)" if has_sdk else "add its folder to LD_LIBRARY_PATH") in findings
+    assert "measured for 4 of 4" in findings
 
 
 @pytest.mark.parametrize("fmas, status, verdict", [(10, 0, "ok"), (11, 1, "WRONG")])

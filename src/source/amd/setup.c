@@ -18,12 +18,18 @@ static bool is_for_gpu(struct engine *engine, const struct selection *selection)
     return on_gpu;
 }
 
-static bool claim(struct amd_setup *setup, struct amd_chip *chip, const char *name)
+bool amd_chip_knows(const struct amd_chip *chip, const char *name)
 {
     struct selection trial = {0};
     bool ours =
         engine_select(chip->engine, name, &trial, NULL) == 0 && is_for_gpu(chip->engine, &trial);
     ARRAY_FREE(trial);
+    return ours;
+}
+
+static bool claim(struct amd_setup *setup, struct amd_chip *chip, const char *name)
+{
+    bool ours = amd_chip_knows(chip, name);
     if (ours) {
         engine_select(chip->engine, name, &chip->selection, NULL);
         pool_add(&setup->claimed, name);

@@ -25,6 +25,8 @@ struct amd_setup {
 void amd_setup_prepare(struct amd_setup *setup, struct metric_request *request);
 void amd_setup_free(struct amd_setup *setup);
 const struct amd_chip *amd_setup_chip(const struct amd_setup *setup, const struct amd_gpu *gpu);
+/* Whether it is the name of a set, metric or counter of the GPU's own. */
+bool amd_chip_knows(const struct amd_chip *chip, const char *name);
 
 /* Whether ROCm's runtime will find its SDK. If not, asking it to load a tool aborts the job. */
 bool amd_sdk_is_installed(void);
