@@ -11,9 +11,9 @@
 /* The kernel takes milliseconds to write cpuinfo on a large machine. */
 #define CPUINFO_LIFETIME (950 * MILLISECOND)
 
-void cpus_read_online(struct monitor *monitor)
+void cpus_update_online(struct monitor *monitor, bool reread)
 {
-    bool changed = kernel_file_reread(monitor->online_file, &monitor->content) &&
+    bool changed = reread && kernel_file_reread(monitor->online_file, &monitor->content) &&
                    !equals(text_string(&monitor->content), text_string(&monitor->online));
     if (changed) {
         text_truncate(&monitor->online, 0);

@@ -5,6 +5,9 @@
 
 #include <string.h>
 
+/* Temperatures, clock rates, memory use and the list of online CPUs are read no more often. */
+#define LEVEL_LIFETIME (95 * MILLISECOND)
+
 static size_t row_count(const struct monitor *monitor, enum scope scope)
 {
     return monitor->snapshot.sheets[scope].rows.count;
@@ -26,12 +29,23 @@ static void put_unit(const struct monitor *monitor, const struct pmu_unit *unit,
         count_put(&counts[i], unit->counts[i]);
 }
 
-static void read_unit(struct monitor *monitor, struct pmu_unit *unit, struct unit_rows rows,
+/* Gives whether any has stopped. */
+static bool read_units(struct monitor *monitor, bool probing)
+{
+    bool stopped = false;
+    ARRAY_FOR_EACH(unit, monitor->counters.units) {
+        pmu_unit_read(unit);
+        stopped |= unit->stopped;
+        for (size_t i = 0; probing && i < unit->slot_count; i++)
+            unit->counts[i] =
+                unit->counting->columns[i].failure ? (struct count){0} : count_exact(1);
+    }
+    return stopped;
+}
+
+static void book_unit(struct monitor *monitor, struct pmu_unit *unit, struct unit_rows rows,
                       bool probing)
 {
-    pmu_unit_read(unit);
-    for (size_t i = 0; probing && i < unit->slot_count; i++)
-        unit->counts[i] = unit->counting->columns[i].failure ? (struct count){0} : count_exact(1);
     /* The kernel moves a shared PMU's events to another CPU, but never restarts a CPU's own. */
     if (rows.cpu >= 0 && !probing) {
         const struct cpu_state *cpu = &monitor->cpus[rows.cpu];
@@ -112,13 +126,16 @@ void gather(struct monitor *monitor, int64_t now, bool probing)
     monitor->last_tick = now;
     for (enum scope scope = 0; scope < SCOPE_GPU; scope++)
         clear(monitor, scope);
-    cpus_read_online(monitor);
+    bool levels_due = now - monitor->levels_read >= LEVEL_LIFETIME;
+    monitor->levels_read = levels_due ? now : monitor->levels_read;
+    bool stopped = read_units(monitor, probing);
+    cpus_update_online(monitor, levels_due || stopped);
     for (size_t i = 0; i < monitor->counters.units.count; i++)
-        read_unit(monitor, &monitor->counters.units.items[i], monitor->unit_rows[i], probing);
+        book_unit(monitor, &monitor->counters.units.items[i], monitor->unit_rows[i], probing);
     read_energy(monitor);
     if (probing || monitor->input_wanted[INPUT_ALL_TICKS])
         cpus_read_times(monitor);
-    taps_read(monitor, now);
+    taps_read(monitor, levels_due);
     if (probing || monitor->input_wanted[INPUT_HERTZ])
         cpus_read_clocks(monitor, now);
     add_up(monitor);

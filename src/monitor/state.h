@@ -106,7 +106,7 @@ int kernel_file_open(const char *path);
 bool kernel_file_reread(int descriptor, struct text *content);
 /* False if the file does not give a number. */
 bool tap_add(struct monitor *monitor, struct tap tap, const char *format, ...) PRINTF_LIKE(3);
-void taps_read(struct monitor *monitor, int64_t now);
+void taps_read(struct monitor *monitor, bool levels_due);
 /* Closes those of the inputs that are not wanted. */
 void taps_prune(struct monitor *monitor);
 
@@ -114,7 +114,7 @@ void taps_prune(struct monitor *monitor);
 void taps_find(struct monitor *monitor);
 
 /* cpu_states.c */
-void cpus_read_online(struct monitor *monitor);
+void cpus_update_online(struct monitor *monitor, bool reread);
 void cpus_read_times(struct monitor *monitor);
 void cpus_read_clocks(struct monitor *monitor, int64_t now);
 

@@ -1,7 +1,6 @@
 /* Reads numbers from files that stay open, since opening one costs more than reading it. */
 #include "monitor/state.h"
 
-#include "base/clock.h"
 #include "base/file.h"
 
 #include <fcntl.h>
@@ -11,9 +10,6 @@
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
-
-/* Temperatures, clock rates and memory use are not read more often than this. */
-#define LEVEL_LIFETIME (95 * MILLISECOND)
 
 int kernel_file_open(const char *path)
 {
@@ -68,10 +64,8 @@ bool tap_add(struct monitor *monitor, struct tap tap, const char *format, ...)
     return !isnan(tap.last);
 }
 
-void taps_read(struct monitor *monitor, int64_t now)
+void taps_read(struct monitor *monitor, bool levels_due)
 {
-    bool levels_due = now - monitor->levels_read >= LEVEL_LIFETIME;
-    monitor->levels_read = levels_due ? now : monitor->levels_read;
     const char *loaded = NULL;
     ARRAY_FOR_EACH(tap, monitor->taps) {
         double before = tap->last;
