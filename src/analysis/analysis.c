@@ -16,10 +16,22 @@ static const struct topic *const all_topics[] = {
     &amd_topic,    &profile_topic, &file_topic,  &rank_topic,    &memory_traffic_topic,
     &energy_topic, &timeline_topic};
 
-const char *const large_tables[] = {
-    "stacks",           "calltree",     "callers",          "rank_functions", "thread_functions",
-    "energy_timeline",  "other_io",     "processes",        "threads",        "node_timeline",
-    "process_timeline", "gpu_timeline", "counter_timeline", "rank_counters",  NULL};
+const char *const large_tables[] = {"stacks",
+                                    "calltree",
+                                    "callers",
+                                    "rank_functions",
+                                    "thread_functions",
+                                    "energy_timeline",
+                                    "memory_traffic_timeline",
+                                    "other_io",
+                                    "processes",
+                                    "threads",
+                                    "node_timeline",
+                                    "process_timeline",
+                                    "gpu_timeline",
+                                    "counter_timeline",
+                                    "rank_counters",
+                                    NULL};
 
 /* Scripts may rely on these names, so each is there even when nothing measured it. */
 static const struct {

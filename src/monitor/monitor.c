@@ -101,26 +101,43 @@ static int add_link_row(struct monitor *monitor, const struct plan *links,
     return (int)add_row(monitor, SCOPE_LINK, id, unit->socket, -1);
 }
 
+/* The PMU may name any thread of the core, even one outside the cpuset. */
+static int first_row_of_core(const struct topology *topology, int cpu)
+{
+    AUTO_TEXT struct text threads = {0};
+    machine_read(&threads, CPU_FOLDER "/cpu%d/topology/thread_siblings_list", cpu);
+    for (int thread = -1; (thread = cpu_list_next(text_string(&threads), thread)) >= 0;)
+        if (topology_find_cpu(topology, thread) >= 0)
+            return topology_find_cpu(topology, thread);
+    return topology_find_cpu(topology, cpu);
+}
+
 static void place_units(struct monitor *monitor, const struct selection *link_metrics)
 {
     const struct machine_counters *counters = &monitor->counters;
     struct plan *links = plan_new(monitor->engine, link_metrics);
     monitor->unit_rows = xcalloc(counters->units.count + 1, sizeof *monitor->unit_rows);
     monitor->slot_of_cpus = xcalloc(counters->plan->slots.count + 1, sizeof *monitor->slot_of_cpus);
-    for (size_t i = 0; i < counters->units.count; i++)
-        monitor->unit_rows[i] = (struct unit_rows){-1, -1, -1};
-    /* By socket, so that a socket's links are together. */
-    for (size_t socket = 0; socket < monitor->topology.sockets.count; socket++) {
-        ARRAY_FOR_EACH(unit, counters->units) {
-            struct unit_rows *rows = &monitor->unit_rows[unit - counters->units.items];
-            bool of_cpus = !unit->shared || equals(unit->pmu, CORE_STATE_PMU);
-            memset(monitor->slot_of_cpus + unit->first_slot, of_cpus, unit->slot_count);
-            if (of_cpus)
-                rows->cpu = topology_find_cpu(&monitor->topology, unit->cpu);
-            else if (unit->socket == monitor->topology.sockets.items[socket])
-                *rows = (struct unit_rows){-1, (int)socket, add_link_row(monitor, links, unit)};
-        }
+    const struct topology *topology = &monitor->topology;
+    ARRAY_FOR_EACH(unit, counters->units) {
+        struct unit_rows rows = {-1, -1, -1};
+        bool of_core = equals(unit->pmu, CORE_STATE_PMU);
+        memset(monitor->slot_of_cpus + unit->first_slot, of_core || !unit->shared,
+               unit->slot_count);
+        if (of_core)
+            rows.cpu = first_row_of_core(topology, unit->cpu);
+        else if (!unit->shared)
+            rows.cpu = topology_find_cpu(topology, unit->cpu);
+        else
+            rows.socket = topology_find_socket(topology, unit->socket);
+        monitor->unit_rows[unit - counters->units.items] = rows;
     }
+    /* By socket, so that a socket's links are together. */
+    for (int socket = 0; socket < (int)topology->sockets.count; socket++)
+        for (size_t i = 0; i < counters->units.count; i++)
+            if (monitor->unit_rows[i].socket == socket)
+                monitor->unit_rows[i].link =
+                    add_link_row(monitor, links, &counters->units.items[i]);
     plan_free(links);
 }
 

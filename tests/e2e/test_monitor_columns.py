@@ -178,6 +178,48 @@ def test_every_column(build, width):
         assert cells[key] == pytest.approx(value, rel=3e-5), key
 
 
+def test_core_states_counted_on_a_second_thread():
+    machine = machines.x86("GenuineIntel", 6, 0x55, 1, 1)
+    machine.add_msr()
+    machine.pmu("cstate_core", events={"c6-residency": 2}, cpumask=[1])
+    machine.count("c6", "cstate_core", 2, [1], 10**8)
+    shares = [row["machine.core_state.c6"] for row in rows_of(simulate(machine, "--json").stdout)]
+    assert shares == pytest.approx([100 * machine.counts["c6", 1] / TSC] * 4, rel=1e-5)
+
+
+def test_both_subchannels_of_granite_rapids():
+    machine = machines.x86("GenuineIntel", 6, 0xad, 1, 1)
+    codes = {"cas_count_read_sch0": 0xcf05, "cas_count_read_sch1": 0xcf06}
+    machine.pmu("uncore_imc_0", events=codes, cpumask=[0])
+    for code in codes.values():
+        machine.count("reads", "uncore_imc_0", code, [0], 10**7)
+    system = rows_of(simulate(machine, "--json").stdout)[0]
+    assert system["machine.memory.read_bytes"] == 64 * machine.counts["reads", 0]
+
+
+def test_broadwells_caches():
+    machine = machines.x86("GenuineIntel", 6, 0x4f, 1, 1, threads=1)
+    codes = {"miss": 0x412e, "plain": 0x08d2, "snooped": 0x07d2, "l2hit": 0x02d1}
+    machine.add_core_pmu("cpu", [0], codes)
+    miss, plain, snooped, l2hit = (machine.counts[name, 0] for name in codes)
+    cells, l2miss = cells_of(simulate(machine, "-csv").stdout), miss + plain + snooped
+    assert [cells["System", name] for name in ("L2MISS", "L2HIT", "L3HIT")] == pytest.approx(
+        [l2miss / 1e6, l2hit / (l2hit + l2miss), 1 - miss / l2miss], rel=1e-5)
+
+
+@pytest.mark.parametrize("family, model, width", [
+    (6, 0x2d, 4), (6, 0x6a, 5), (6, 0x8f, 6), (6, 0xaa, 6), (6, 0xaf, None), (23, 0x01, 6),
+    (23, 0x31, 6), (26, 0x02, 8)])
+def test_the_other_models_files_hold_together(family, model, width):
+    machine = machines.x86("GenuineIntel" if family == 6 else "AuthenticAMD", family, model, 2, 1)
+    machine.add_core_pmu("cpu", machine.cpus, {})
+    result = simulate(machine, "--json")
+    assert "is named" not in result.stderr and "catalog/" not in result.stderr
+    system = rows_of(result.stdout)[0]
+    assert system.get("machine.physical_ipc.utilisation") == (
+        width and pytest.approx(200 * system["cpu.ipc"] / width, rel=1e-4))
+
+
 def test_estimates_are_marked():
     result = simulate(machines.cascade_lake(share=25), "--plain", "--json=lines")
     system = rows_of(Path("lines").read_text(), "system")[0]

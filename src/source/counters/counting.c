@@ -79,10 +79,10 @@ struct counting *counting_open(const struct plan *plan, enum counting_scope scop
     int leader = -1, members = 0;
     for (size_t i = 0; i < count; i++) {
         const struct slot *slot = &plan->slots.items[i];
-        if (i == 0 || slot->group != slot[-1].group) {
+        if (i == 0 || slot->group != slot[-1].group)
             leader = -1;
+        if (i == 0 || slot->pmu != slot[-1].pmu)
             here = slot->pmu && (scope != COUNT_CPU || serves_cpu(slot->pmu, id));
-        }
         if (!here) {
             descriptors[i] = slot->pmu ? COUNTED_ELSEWHERE : -ENODEV;
             continue;
