@@ -88,6 +88,8 @@ void topology_free(struct topology *topology)
 
 int topology_find_cpu(const struct topology *topology, int cpu)
 {
+    if (!topology->cpus.count)
+        return -1;
     const struct cpu_place *place =
         bsearch(&cpu, topology->cpus.items, topology->cpus.count, sizeof *place, compare_numbers);
     return place ? (int)(place - topology->cpus.items) : -1;

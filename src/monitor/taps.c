@@ -57,8 +57,7 @@ bool tap_add(struct monitor *monitor, struct tap tap, const char *format, ...)
         return false;
     tap.path = pool_keep(&monitor->strings, path);
     tap.last = read_tap(&tap, &monitor->content, &(const char *){NULL});
-    /* Counters can take nearly all descriptors, and some must stay free. */
-    if (tap.kind >= TAP_CONSTANT || tap.descriptor > sysconf(_SC_OPEN_MAX) - 32)
+    if (tap.kind >= TAP_CONSTANT || descriptors_are_short(0))
         close_indirect(&tap.descriptor);
     ARRAY_PUSH(monitor->taps, tap);
     return !isnan(tap.last);

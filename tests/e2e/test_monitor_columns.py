@@ -228,6 +228,17 @@ def test_estimates_are_marked():
     assert f" {system['cpu.ipc']:.2f}~" in result.stdout
 
 
+def test_too_few_descriptors_are_named_and_give_no_zeros():
+    machine = machines.cascade_lake(cores=8)
+    result = call("prlimit", "--nofile=200", FLOPSIGHT, "monitor", "0.01", "-i=1", "--json",
+                  "--prometheus=a.prom", env=machine.environment(BUILD))
+    assert result.returncode == 0 and "ulimit -n" in result.stderr, result.stderr
+    cpus = rows_of(result.stdout, "cpu")
+    assert cpus[0]["cpu.instructions"] == machine.counts["I", 0]
+    assert cpus[-1]["cpu.instructions"] is None and cpus[-1]["machine.thermal_headroom"]
+    assert "cpu.instructions" not in rows_of(result.stdout, "system")[0]
+
+
 def test_a_gap_has_its_reason():
     cpus = rows_of(simulate(machines.alder_lake(), "--json").stdout, "cpu")
     assert cpus[4]["cpu.flops.fp64.per_second"] is None and "unavailable" not in cpus[0]

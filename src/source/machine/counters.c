@@ -4,7 +4,11 @@
 #include "host/cpu.h"
 #include "metric/request.h"
 
+#include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
+
+#define SPARE_DESCRIPTORS 32
 
 int machine_engine_new(struct engine **made, struct error *error)
 {
@@ -25,11 +29,27 @@ static struct plan *slice_plan(const struct plan *whole, size_t first, size_t co
     return slice;
 }
 
+bool descriptors_are_short(int needed)
+{
+    AUTO_CLOSE int lowest_free = open("/", O_PATH | O_CLOEXEC);
+    return lowest_free < 0 || lowest_free + needed + SPARE_DESCRIPTORS > sysconf(_SC_OPEN_MAX);
+}
+
+static struct counting *open_slice(const struct plan *slice, int cpu)
+{
+    if (!descriptors_are_short((int)slice->slots.count))
+        return counting_open(slice, COUNT_CPU, cpu);
+    AUTO_FREE int *refusals = xcalloc(slice->slots.count + 1, sizeof *refusals);
+    for (size_t i = 0; i < slice->slots.count; i++)
+        refusals[i] = -EMFILE;
+    return counting_adopt(slice, COUNT_CPU, refusals);
+}
+
 /* Gives whether anything opened. */
 static bool open_unit(struct machine_counters *counters, const struct plan *slice,
                       struct pmu_unit unit, bool first)
 {
-    unit.counting = counting_open(slice, COUNT_CPU, unit.cpu);
+    unit.counting = open_slice(slice, unit.cpu);
     unit.counts = xcalloc(unit.slot_count, sizeof *unit.counts);
     unit.readings = xcalloc(unit.slot_count, sizeof *unit.readings);
     unit.earlier = xcalloc(unit.slot_count, sizeof *unit.earlier);
@@ -115,6 +135,6 @@ void pmu_unit_reopen(struct pmu_unit *unit)
 {
     const struct plan *slice = unit->counting->plan;
     counting_close(unit->counting);
-    unit->counting = counting_open(slice, COUNT_CPU, unit->cpu);
+    unit->counting = open_slice(slice, unit->cpu);
     memset(unit->readings, 0, unit->slot_count * sizeof *unit->readings);
 }

@@ -37,5 +37,8 @@ void machine_counters_open(struct machine_counters *counters, struct engine *eng
                            const struct selection *metrics, const struct topology *topology);
 void machine_counters_close(struct machine_counters *counters);
 
+/* Whether holding that many more would leave too few for reading sysfs and writing output. */
+bool descriptors_are_short(int needed);
+
 void pmu_unit_read(struct pmu_unit *unit);
 void pmu_unit_reopen(struct pmu_unit *unit);
