@@ -1,6 +1,8 @@
-add_executable(stolen stolen.c)
-flopsight_strict(stolen)
-target_link_libraries(stolen PRIVATE Threads::Threads)
+foreach(name stolen io_calls)
+  add_executable(${name} ${name}.c)
+  flopsight_strict(${name})
+  target_link_libraries(${name} PRIVATE Threads::Threads)
+endforeach()
 
 if(TARGET flopsight-exact)
   add_executable(exact_loops exact_loops.c)

@@ -2,16 +2,25 @@
 
 import json
 import os
+import re
+import shutil
 import statistics
 import subprocess
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 BUILD = Path(__file__).resolve().parents[1] / "build"
 FLOPSIGHT = str(BUILD / "bin/flopsight")
 MPIRUN = ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe"]
+
+
+def run(*options: str) -> list[str]:
+    """The words before a job that record it afresh in the folder `run`."""
+    shutil.rmtree("run", ignore_errors=True)
+    return [FLOPSIGHT, "run", "-o", "run", *options, "--"]
 
 
 def output_of(command: Sequence[str]) -> str:
@@ -23,6 +32,21 @@ def seconds_for(command: Sequence[str]) -> float:
     start = time.perf_counter()
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     return time.perf_counter() - start
+
+
+def peak_memory(command: Sequence[str]) -> dict[str, float]:
+    """The highest resident MiB of the command and of each of its children, by name."""
+    peaks: dict[str, float] = {}
+    job = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    while job.poll() is None:
+        children = Path(f"/proc/{job.pid}/task/{job.pid}/children").read_text().split()
+        for pid in (job.pid, *children):
+            with suppress(OSError):
+                status = Path(f"/proc/{pid}/status").read_text()
+                if found := re.search(r"Name:\s+(\S+).*VmHWM:\s+(\d+)", status, re.S):
+                    peaks[found[1]] = max(peaks.get(found[1], 0), int(found[2]) / 1024)
+        time.sleep(0.005)
+    return peaks
 
 
 def medians(rounds: int, *measures: Callable[[], float]) -> list[float]:

@@ -3,8 +3,6 @@
 
 import os
 import re
-import shutil
-import subprocess
 import sys
 import tempfile
 import time
@@ -13,16 +11,11 @@ from functools import partial
 from pathlib import Path
 
 from measure import (BUILD, FLOPSIGHT, MPIRUN, describe_machine, lammps_melt, medians, output_of,
-                     report_of, seconds_for)
+                     peak_memory, report_of, run, seconds_for)
 
 WITHOUT_PERF = [str(BUILD / "tests/bin/deny_perf")]
 PERF_RECORD = ["perf", "record", "-q", "-N", "-B", "--no-bpf-event", "-o", "perf.data"]
 PERF_STACKS = [*PERF_RECORD, "-F", "997", "--call-graph", "dwarf"]
-
-
-def run(*options: str) -> list[str]:
-    shutil.rmtree("run", ignore_errors=True)
-    return [FLOPSIGHT, "run", "-o", "run", *options, "--"]
 
 
 def compare(what: str, ours: float, perfs: float, unit: str) -> None:
@@ -96,15 +89,8 @@ def recorder_memory() -> None:
     """A compiler has more distinct stacks than most jobs."""
     loop = (f"while :; do gcc -O2 -D_GNU_SOURCE -I{BUILD}/../src -I{BUILD}/generated -S "
             f"-o /dev/null {BUILD}/../src/analysis/profile.c; done")
-    job = subprocess.Popen([*run("--rate", "4000"), "timeout", "45", "sh", "-c", loop],
-                           stderr=subprocess.DEVNULL)
-    time.sleep(44)
-    for child in Path(f"/proc/{job.pid}/task/{job.pid}/children").read_text().split():
-        status = Path(f"/proc/{child}/status").read_text()
-        peak = re.search(r"VmHWM:\s+(\d+)", status)
-        if peak and "flopsight-rec" in status:
-            print(f"recorder's peak memory under gcc at 4 kHz: {int(peak[1]) / 1024:.1f} MiB")
-    job.wait()
+    peaks = peak_memory([*run("--rate", "4000"), "timeout", "45", "sh", "-c", loop])
+    print(f"recorder's peak memory under gcc at 4 kHz: {peaks['flopsight-rec']:.1f} MiB")
 
 
 def shares() -> None:
