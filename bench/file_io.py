@@ -28,7 +28,8 @@ def added(kind: str, count: int, threads: int = 1) -> None:
 
 def million_files() -> None:
     job = [CALLS, "create", "1000000"]
-    without, counted = (peak_memory([*run(*options), *job]) for options in (["--no-io"], []))
+    without = peak_memory([*run("--no-io"), *job])
+    counted = peak_memory([*run(), *job])
     written = sum(row["bytes"] for row in report_of("run")["tables"]["file_writes"]
                   if row["path"].startswith(os.getcwd()))
     print(f"a million files, {written:.0f} bytes counted; peak MiB without and with the agent:")

@@ -33,7 +33,7 @@ def per_tick(command: Sequence[str], env: dict[str, str], ticks: int, user_only:
                                    stderr=subprocess.DEVNULL)
         _, status, usage = os.wait4(process.pid, 0)
         assert status == 0, command
-        return usage.ru_utime + (0 if user_only else usage.ru_stime)
+        return float(usage.ru_utime + (0 if user_only else usage.ru_stime))
     return 1e6 * (cost(ticks + 5) - cost(5)) / ticks
 
 

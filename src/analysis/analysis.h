@@ -16,7 +16,7 @@ struct profile_filter {
 
 static inline bool profile_is_filtered(const struct profile_filter *filter)
 {
-    return filter->ranks || filter->function || filter->from || filter->to;
+    return filter->ranks || filter->function || filter->from > 0 || filter->to > 0;
 }
 
 /* Exact counts have neither stacks nor times to be filtered by. */

@@ -122,7 +122,7 @@ static void add_tree_rows(const struct path_tree *tree, double whole, double thr
     }
 
     int depth = 0;
-    for (uint32_t at = links[0].first_child; at;) {
+    for (uint32_t at = links[0].first_child; at && at <= tree->nodes.count;) {
         const struct profile_path *node = &tree->nodes.items[at - 1];
         table_add_row(table, false,
                       (struct cell[]){
@@ -152,7 +152,7 @@ static struct path_tree inverted(const struct path_tree *tree)
             step.parent = reached;
             reached = path_tree_step(&callers, step);
         }
-        if (reached != NO_INDEX)
+        if (reached < callers.nodes.count)
             callers.nodes.items[reached].seconds += tree->nodes.items[leaf].seconds;
     }
     return callers;

@@ -86,7 +86,7 @@ static void load_samples(struct loader *loader, const Rec__Samples *record)
         launch->sampled_seconds += to_seconds(record->weights_us[i] * MICROSECOND);
         launch->sample_count++;
         time += i < record->n_time_steps_ms ? record->time_steps_ms[i] * 1e-3 : 0;
-        if ((!filter->from || time >= filter->from) && (!filter->to || time < filter->to))
+        if ((filter->from <= 0 || time >= filter->from) && (filter->to <= 0 || time < filter->to))
             map_add(&node->weights, map_pair(thread, stack), record->weights_us[i]);
     }
 }

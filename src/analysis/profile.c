@@ -285,7 +285,8 @@ static void charge_remainder(struct folding *folding, uint32_t launch_index, boo
                              double seconds, bool with_paths)
 {
     /* It has no time and no stack to be filtered by. */
-    if (!(seconds > 0) || folding->filter->function || folding->filter->from || folding->filter->to)
+    if (!(seconds > 0) || folding->filter->function || folding->filter->from > 0 ||
+        folding->filter->to > 0)
         return;
     struct profile *profile = folding->profile;
     const struct node *node = folding->node;

@@ -142,7 +142,7 @@ static void observe_scalar_code(const struct profile *profile, const struct run 
 
 void profile_observe(const struct profile *profile, const struct run *run, struct report *report)
 {
-    if (!profile->samples)
+    if (profile->samples == 0)
         return;
     observe_mpi(profile, run, report, observe_imbalance(profile, run, report, false));
     observe_openmp(profile, run, report, observe_imbalance(profile, run, report, true));

@@ -324,9 +324,9 @@ static void describe_filter(const struct profile *profile, const struct profile_
         text_printf(&words, ", ranks %s", filter->ranks);
     if (filter->function)
         text_printf(&words, ", stacks through \"%s\"", filter->function);
-    if (filter->from)
+    if (filter->from > 0)
         text_printf(&words, ", from %g s", filter->from);
-    if (filter->to)
+    if (filter->to > 0)
         text_printf(&words, ", up to %g s", filter->to);
     if (words.length)
         report_summarize(report, "Filter", "the CPU profile covers only%s: %s s", words.bytes + 1,

@@ -119,8 +119,8 @@ static void add_node(void *state, struct run *run, struct node *node)
             continue;
         struct rank_row *row = row_of(ranks, &rows, node, node_process_rank(node, process));
         row->threads = fmax(row->threads, process->peak_threads);
-        row->peak_resident =
-            fmax(row->peak_resident, (double)map_get(&node->rank_peaks, row->rank) ?: NAN);
+        uint64_t peak = map_get(&node->rank_peaks, row->rank);
+        row->peak_resident = fmax(row->peak_resident, peak ? (double)peak : NAN);
         row->peak_resident = fmax(row->peak_resident, process->peak_resident);
         if (!process->world_size && node->launches.items[process->launch].ended)
             continue;

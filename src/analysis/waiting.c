@@ -33,7 +33,7 @@ void profile_add_waiting(struct profile *profile, const struct run *run, struct 
     double whole = fmax(workers * run->wall_seconds, known);
 
     /* Without samples, CPU time cannot be told apart. */
-    double unknown = !profile->samples && on_cpu > SHORTEST_SHOWN ? NAN : 0;
+    double unknown = profile->samples == 0 && on_cpu > SHORTEST_SHOWN ? NAN : 0;
     const struct {
         const char *name;
         double seconds;

@@ -58,7 +58,7 @@ static struct lane dot_product_lane(const ZydisDecodedInstruction *instruction, 
 {
     unsigned products = 0;
     for (unsigned bit = 4; bit < (is_double ? 6 : 8); bit++)
-        products += instruction->raw.imm[0].value.u >> bit & 1;
+        products += (unsigned)(instruction->raw.imm[0].value.u >> bit & 1);
     return (struct lane){128, products ? 2 * products - 1 : 0};
 }
 

@@ -45,7 +45,7 @@ class Report:
         self.json = json.loads(result.stdout)
         self.job, self.metrics, self.tables = (self.json[k] for k in ("job", "metrics", "tables"))
         self.observations = {seen["name"]: seen for seen in self.json["observations"]}
-        self.warnings =  " ".join(self.json["warnings"])
+        self.warnings = " ".join(self.json["warnings"])
 
     def value(self, metric):
         return self.metrics[metric]["value"]

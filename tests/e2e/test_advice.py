@@ -70,7 +70,8 @@ def test_idle_gpu(env, expected):
 
 @pytest.mark.parametrize("mebibytes, expected", [("95", ["memory_near_limit"]), ("50", [])])
 def test_memory_near_its_limit(mebibytes, expected):
-    for path in ("tree/sys/fs/cgroup/memory.max", "tree/sys/fs/cgroup/memory/memory.limit_in_bytes"):
+    for path in ("tree/sys/fs/cgroup/memory.max",
+                 "tree/sys/fs/cgroup/memory/memory.limit_in_bytes"):
         Path(path).parent.mkdir(parents=True, exist_ok=True)
         Path(path).write_text(f"{100 << 20}\n")
     report = record(WORK, "memory", "0.1", mebibytes, env={"FLOPSIGHT_SYSROOT": "tree"})
@@ -106,7 +107,7 @@ def tree(table, *options):
     """Each row's path from its root, and its seconds."""
     path, rows = [], {}
     for row in Report("run", "--table", table, *options).tables[table]:
-        path[row["depth"]:] = [f"{row['function']}:{row['line']}" if row["line"] else row["function"]]
+        path[row["depth"]:] = [row["function"] + (f":{row['line']}" if row["line"] else "")]
         rows[" ".join(path)] = row["total_seconds"]
     return rows
 
@@ -130,12 +131,15 @@ def test_call_trees_and_filters():
 
 def test_profiles_by_rank_and_by_thread():
     report = record(WORK, "growing", "0.2", prefix=TWO_RANKS)
-    assert Report("run", "--rank", "1").row("functions", function="on_every_rank")["seconds"] == about(0.6)
-    rows = Report("run", "--table", "rank_functions").rows("rank_functions", function="on_every_rank")
+    second = Report("run", "--rank", "1")
+    assert second.row("functions", function="on_every_rank")["seconds"] == about(0.6)
+    by_rank = Report("run", "--table", "rank_functions")
+    rows = by_rank.rows("rank_functions", function="on_every_rank")
     assert [(row["rank"], row["seconds"]) for row in rows] == [(0, about(0.2)), (1, about(0.6))]
 
     report = record(WORK, "threads", "0.5", folder="threads")
-    rows = Report("threads", "--table", "thread_functions").rows("thread_functions", function="thread_work")
+    by_thread = Report("threads", "--table", "thread_functions")
+    rows = by_thread.rows("thread_functions", function="thread_work")
     assert sorted(row["seconds"] for row in rows) == [about(0.1), about(0.1), about(0.3)]
     assert {row["tid"] for row in rows} <= {row["tid"] for row in report.tables["threads"]}
 

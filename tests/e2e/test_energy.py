@@ -68,7 +68,8 @@ def test_cray_node_shared_by_four_ranks_is_counted_once():
 
 def test_rapl_adds_packages_and_leaves_out_the_cores_inside_them():
     captured("procfs-powercap-amdgpu.tar.gz")
-    report = run_through({f"{RAPL}{zone}/energy_uj": int(Path(f"tree/{RAPL}{zone}/energy_uj").read_text())
+    report = run_through({f"{RAPL}{zone}/energy_uj":
+                          int(Path(f"tree/{RAPL}{zone}/energy_uj").read_text())
                           + joules * 10**6 for zone, joules in [("0", 5), ("a", 7), ("0:0", 3)]},
                          options=["--metric", "cpu.flops.total=600"])
     assert report.value("energy.cpu") == 12 and report.value("energy.cpu.flops_per_joule") == 50
@@ -90,7 +91,8 @@ def test_meter_that_never_moves_is_unavailable():
 
 def test_clock_and_boost():
     cpu = "sys/devices/system/cpu"
-    put({"proc/cpuinfo": "vendor_id\t: AuthenticAMD\ncpu family\t: 25\nmodel\t\t: 48\nstepping\t: 1",
+    put({"proc/cpuinfo": "vendor_id\t: AuthenticAMD\ncpu family\t: 25\n"
+                         "model\t\t: 48\nstepping\t: 1",
          f"{cpu}/cpu0/acpi_cppc/nominal_freq": 2028, f"{cpu}/cpufreq/boost": 1,
          f"{cpu}/cpu0/topology/core_siblings_list": "0-63,128-191",
          f"{cpu}/cpu0/topology/thread_siblings_list": "0,128"})
@@ -106,7 +108,8 @@ def metered_node(host, rank, size, joules, seconds, *more):
         f"point {{ series: {number} time_us: {round(seconds * 1e6)} values: {used} }}")]
     write_run(host, f'header {{ host: "{host}" command: "app" }}',
               f"launch {{ rank: {rank} world_size: {size} }}",
-              'layout { name: "energy" scope: METER columns { name: "joules" kind: COUNTER scale: 1 } }',
+              'layout { name: "energy" scope: METER '
+              'columns { name: "joules" kind: COUNTER scale: 1 } }',
               *meters, *more, "end {}")
 
 
@@ -119,7 +122,7 @@ def test_nodes_with_the_least_and_the_most():
 
 
 def test_figures_of_hpe_s_sample_craypat_report():
-    """Its inputs are per-rank sample counts, energies and write counts, worked back from its tables."""
+    """Its inputs are each rank's samples, energies and writes, worked back from its tables."""
     samples = {"sort": (195, 195), "calcChecksum": (167, 186), "DAXPY": (58, 57),
                "rest": (519, 502)}
     wall = 9474561000
@@ -144,7 +147,8 @@ def test_figures_of_hpe_s_sample_craypat_report():
     for name, expected in {"sort": (20.8, 1.95, 0, 0), "calcChecksum": (18.8, 1.765, 0.095, 10.2),
                            "DAXPY": (6.1, 0.575, 0.005, 1.7)}.items():
         row = report.row("functions", function=name)
-        assert (round(row["percent"], 1), round(row["seconds"], 3), round(row["imbalance_seconds"], 3),
+        assert (round(row["percent"], 1), round(row["seconds"], 3),
+                round(row["imbalance_seconds"], 3),
                 round(row["imbalance_percent"], 1)) == expected
     assert [round(row["watts"]) for row in report.tables["energy"]] == [574, 43, 69, 91]
     writes = [(row["bytes_per_write"], round(row["write_bytes_per_second"] / 2**20, 3),

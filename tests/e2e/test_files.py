@@ -48,7 +48,8 @@ def bytes_by_strace(command):
          f"{calls},sendfile,copy_file_range", *command)
     totals = Counter()
     for trace in Path("..").glob("trace.*"):
-        for name, arguments, size in re.findall(r"^(\w+)\((.*)\) += (\d+)$", trace.read_text(), re.M):
+        calls = re.findall(r"^(\w+)\((.*)\) += (\d+)$", trace.read_text(), re.M)
+        for name, arguments, size in calls:
             paths = re.findall(r"\d+<(/[^>]*)>", arguments)
             ends = {"sendfile": ["written", "read"], "copy_file_range": ["read", "written"]}
             for direction, path in zip(ends.get(name, ["read" if "read" in name else "written"]),
@@ -130,7 +131,8 @@ def test_ranks_that_take_part(form):
 
 def test_200000_files_have_exact_totals_and_overflow_by_folder():
     report = record(FILES, "many", "200000")
-    rows = [row for row in report.tables["files"] if "/even/" in row["path"] or "/odd/" in row["path"]]
+    rows = [row for row in report.tables["files"]
+            if "/even/" in row["path"] or "/odd/" in row["path"]]
     assert sum(row["bytes_read"] for row in rows) == 2000000 and len(rows) < 30000
     assert file_row(report, "odd/*")["opens"] == 100000
     assert file_row(report, "result")["bytes_written"] == 5
@@ -192,7 +194,8 @@ def plain_layout(osts, stripe_size=1 << 20, order="<", pool=False, count=None, p
 def composite_layout(*parts):
     offset, entries = 32 + 48 * len(parts), b""
     for number, (begin, end, instantiated, blob) in enumerate(parts):
-        entries += struct.pack("<IIQQII16x", number, 0x10 * instantiated, begin, end, offset, len(blob))
+        entries += struct.pack("<IIQQII16x", number, 0x10 * instantiated, begin, end, offset,
+                               len(blob))
         offset += len(blob)
     return (struct.pack("<II6xH16x", 0x0BD60BD0, offset, len(parts)) + entries
             + b"".join(part[3] for part in parts))
@@ -212,7 +215,8 @@ def test_lustre_layouts():
     report = record("sh", "-c", "; ".join(f"echo >{name}" for name in layouts), env=LUSTRE)
     keys = ("stripe_size", "stripe_count", "stripe_offset", "osts", "end")
     found = {name: [tuple(row[key] for key in keys)
-                    for row in report.rows("lustre", path=os.path.abspath(name))] for name in layouts}
+                    for row in report.rows("lustre", path=os.path.abspath(name))]
+             for name in layouts}
     assert found == {
         "plain": [(4 << 20, 3, 3, "3 1 4", None)], "pool": [(1 << 20, 1, 9, "9", None)],
         "swapped": [(1 << 20, 1, 5, "5", None)], "cut": [],

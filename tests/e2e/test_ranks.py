@@ -195,7 +195,8 @@ def test_hydra_sees_a_failing_rank_s_own_status():
     subprocess.run(["gcc", "-x", "c", "-", "-l:libmpich.so.12", "-o", "failing"], check=True,
                    input=b"int MPI_Init(void *, void *); int main() { MPI_Init(0, 0); return 5; }")
     # Hydra races with itself, and now and then reports its own KILL even without flopsight.
-    statuses = [call(*HYDRA, "-np", "1", FLOPSIGHT, "run", "./failing").returncode for _ in range(8)]
+    statuses = [call(*HYDRA, "-np", "1", FLOPSIGHT, "run", "./failing").returncode
+                for _ in range(8)]
     assert 5 in statuses
     assert [Report(folder).job["exit_status"] for folder in Path().glob("flopsight-*")] == [5] * 8
 

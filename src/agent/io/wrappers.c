@@ -79,7 +79,7 @@ void wrappers_start(void)
 #define STREAM_OPENER(name, mode) TIMED(name, true, count_stream_open((FILE *)result, mode, ticks))
 #define ON_DESCRIPTOR(name, kind)                                                                  \
     TIMED(name, true,                                                                              \
-          count_operation(result == -1 || (kind != COUNT_SEEKS && (int)result < 0)                 \
+          count_operation(result == -1 || ((kind) != COUNT_SEEKS && (int)result < 0)               \
                               ? 0                                                                  \
                               : file_of((int)a, false),                                            \
                           kind, ticks))

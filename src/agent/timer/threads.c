@@ -159,7 +159,7 @@ EXPORT int thrd_create(thrd_t *thr, thrd_start_t func, void *arg)
     long wrap_##name(long a, long b, long c, long d)                                               \
     {                                                                                              \
         static long (*original)(long, long, long, long);                                           \
-        original = original ?: dlsym(RTLD_NEXT, #name);                                            \
+        original = original ?: (__typeof__(original))dlsym(RTLD_NEXT, #name);                      \
         long result = original(a, b, c, d);                                                        \
         if (channel)                                                                               \
             signal_install();                                                                      \

@@ -43,7 +43,7 @@ static void advance(struct meter *meter, double count, bool restarted, int64_t n
     if (meter->interface == METER_HWMON_POWER)
         step = (count + meter->last_count) / 2 * to_seconds(now - meter->last_time);
     else if (step < 0)
-        step = meter->range ? step + meter->range : 0;
+        step = meter->range > 0 ? step + meter->range : 0;
     meter->total += restarted ? 0 : step;
     meter->joules = meter->total * meter->scale;
     meter->last_count = count;
