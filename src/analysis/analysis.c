@@ -12,9 +12,11 @@
 
 /* In the order of the report. */
 static const struct topic *const all_topics[] = {
-    &job_topic,    &machine_topic, &exact_topic, &counter_topic, &gpu_topic,
-    &amd_topic,    &profile_topic, &file_topic,  &rank_topic,    &memory_traffic_topic,
-    &energy_topic, &timeline_topic};
+    &job_topic,     &machine_topic,        &exact_topic,
+    &counter_topic, &gpu_work_topic,       &gpu_topic,
+    &amd_topic,     &profile_topic,        &file_topic,
+    &rank_topic,    &memory_traffic_topic, &energy_topic,
+    &timeline_topic};
 
 const char *const large_tables[] = {"stacks",
                                     "calltree",
@@ -29,6 +31,7 @@ const char *const large_tables[] = {"stacks",
                                     "node_timeline",
                                     "process_timeline",
                                     "gpu_timeline",
+                                    "gpu_flops_timeline",
                                     "counter_timeline",
                                     "rank_counters",
                                     NULL};

@@ -4,8 +4,14 @@
 
 void gpu_add_metric(struct report *report, const struct job_metric *metric)
 {
-    if (!report_has_metric(report, metric->name))
+    struct cell *other = (struct cell *)report_find_metric(report, metric->name);
+    if (!other) {
         report_add_metric(report, metric);
+    } else if (other[METRIC_VALUE].present && starts_with(metric->name, "gpu.flops.")) {
+        other[METRIC_VALUE].number += metric->status == STATUS_UNAVAILABLE ? 0 : metric->value;
+        other[METRIC_STATUS] = cell_text(status_name(STATUS_ESTIMATED));
+        other[METRIC_METHOD] = cell_text("the sum of what was counted on two vendors' GPUs");
+    }
 }
 
 void gpu_flops_explain(struct report *report, const char *reason, const char *fix)

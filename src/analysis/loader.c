@@ -196,6 +196,7 @@ bool load_record(void *context, const Rec__Record *record)
     default:
         load_profile_record(loader, record);
         load_series_record(loader, record);
+        load_gpu_record(loader, record);
         load_file_record(loader, record);
         load_memory_record(loader, record);
         load_counter_record(loader, record);
@@ -211,6 +212,7 @@ void loader_free(struct loader *loader)
     ARRAY_FREE(loader->launches);
     ARRAY_FREE(loader->processes);
     ARRAY_FREE(loader->threads);
+    ARRAY_FREE(loader->gpu_clients);
     ARRAY_FREE(loader->strings);
     ARRAY_FREE(loader->paths);
 }

@@ -11,7 +11,7 @@ struct loader {
     bool has_header, has_end, invalid;
     double time_offset; /* of the file's start from the node's */
     /* From the file's numbers, less one, to the node's indices. */
-    index_list devices, launches, processes, threads;
+    index_list devices, gpu_clients, launches, processes, threads;
     ARRAY(const char *) strings;
     /* Other things are only appended, so an offset does. */
     size_t first_module, first_function, first_location, first_stack;
@@ -37,6 +37,7 @@ void load_profile_record(struct loader *loader, const Rec__Record *record);
 void load_counter_record(struct loader *loader, const Rec__Record *record);
 void load_device_record(struct loader *loader, const Rec__Record *record);
 void load_file_record(struct loader *loader, const Rec__Record *record);
+void load_gpu_record(struct loader *loader, const Rec__Record *record);
 void load_memory_record(struct loader *loader, const Rec__Record *record);
 void load_series_record(struct loader *loader, const Rec__Record *record);
 void load_work_record(struct loader *loader, const Rec__Record *any);

@@ -22,6 +22,7 @@ void node_free(struct node *node)
     ARRAY_FREE(node->layouts);
     ARRAY_FREE(node->series);
     ARRAY_FREE(node->gpus);
+    gpu_clients_free(&node->gpu_clients);
     node_counters_free(&node->counters);
     node_work_free(&node->work);
     node_devices_free(&node->devices);

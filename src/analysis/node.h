@@ -2,6 +2,7 @@
  * and lets it go, so memory does not grow with the number of nodes. */
 #pragma once
 
+#include "analysis/gpu_work/clients.h"
 #include "analysis/node_counters.h"
 #include "analysis/node_devices.h"
 #include "analysis/node_files.h"
@@ -149,6 +150,7 @@ struct node {
     ARRAY(struct node_layout) layouts;
     ARRAY(struct node_series) series;
     ARRAY(struct node_gpu) gpus;
+    gpu_clients gpu_clients;
     struct node_counters counters;
     struct node_work work;
     node_devices devices;

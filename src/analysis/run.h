@@ -44,8 +44,8 @@ struct topic {
 };
 
 extern const struct topic job_topic, machine_topic, exact_topic, counter_topic, gpu_topic,
-    amd_topic, profile_topic, file_topic, rank_topic, memory_traffic_topic, energy_topic,
-    timeline_topic;
+    gpu_work_topic, amd_topic, profile_topic, file_topic, rank_topic, memory_traffic_topic,
+    energy_topic, timeline_topic;
 
 void run_free(struct run *run);
 void run_add_header(struct run *run, const Rec__Header *header);

@@ -22,6 +22,7 @@ enum message_kind {
     MESSAGE_MODULES,      /* replaces the process's list */
     MESSAGE_MORE_MODULES, /* continues it */
     MESSAGE_UNSAMPLED,    /* a program that no agent can enter */
+    MESSAGE_GPU,          /* entries as in gpu_entry.h */
 };
 
 struct message_module {

@@ -7,8 +7,8 @@
 
 #include <stdarg.h>
 
-static void (*const checks[])(struct doctor *) = {check_sampling, check_counters,
-                                                  check_flop_counters, check_exact, check_amd_gpus};
+static void (*const checks[])(struct doctor *) = {
+    check_sampling, check_counters, check_flop_counters, check_exact, check_amd_gpus, check_nvidia};
 
 enum { OPTION_FORMAT, OPTION_LOOPS };
 static const struct option_spec options[] = {

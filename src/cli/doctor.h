@@ -27,3 +27,4 @@ void check_exact(struct doctor *doctor);
 
 /* Runs the loops of one precision, or with 0 all that this CPU can, and gives their FLOPs. */
 double doctor_run_loops(int precision);
+void check_nvidia(struct doctor *doctor);

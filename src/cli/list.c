@@ -1,4 +1,5 @@
 #include "cli/commands.h"
+#include "cli/list_gpus.h"
 #include "cli/options.h"
 #include "metric/listing.h"
 #include "render/render.h"
@@ -16,8 +17,9 @@ static const struct option_spec options[OPTION_COUNT] = {
     [OPTION_FORMAT] = {"format", 0, "F", "text, json or csv (default: text)"},
 };
 
-static const struct command_spec spec = {"flopsight list counters|metrics|sets [SEARCH] [options]",
-                                         options, OPTION_COUNT, false, EXIT_USAGE};
+static const struct command_spec spec = {
+    "flopsight list gpus|counters|metrics|sets [SEARCH] [options]", options, OPTION_COUNT, false,
+    EXIT_USAGE};
 
 /* With this few rows, text has room for everything about each. */
 #define ROWS_IN_FULL 8
@@ -140,8 +142,12 @@ static void print(const struct table *table, const char *format)
 
 static int list(const struct option_values *values, char **operands)
 {
-    static const char *const kinds[] = {
-        [LIST_COUNTERS] = "counters", [LIST_METRICS] = "metrics", [LIST_SETS] = "sets", NULL};
+    enum { LIST_GPUS = LIST_SETS + 1 };
+    static const char *const kinds[] = {[LIST_COUNTERS] = "counters",
+                                        [LIST_METRICS] = "metrics",
+                                        [LIST_SETS] = "sets",
+                                        [LIST_GPUS] = "gpus",
+                                        NULL};
     static const char *const formats[] = {"text", "json", "csv", NULL};
     int kind = 0, format = 0;
     if (!operands[0] || (operands[1] && operands[2])) {
@@ -159,11 +165,15 @@ static int list(const struct option_values *values, char **operands)
     struct error error;
     bool loaded = engine_new_installed(hardware_of_this_machine(), &engine, &error) == 0 &&
                   engine_apply_request(engine, &request, NULL, &error) == 0;
-    struct table *table = loaded ? make_table(engine, kind, operands[1]) : NULL;
+    struct table *table = !loaded             ? NULL
+                          : kind == LIST_GPUS ? list_gpus()
+                                              : make_table(engine, kind, operands[1]);
     if (table)
         print(table, formats[format]);
     if (!table)
         say("%s", error.message);
+    else if (!table_row_count(table) && kind == LIST_GPUS)
+        say("no GPU was found");
     else if (!table_row_count(table))
         say("none of the %s matches \"%s\"", kinds[kind], operands[1] ?: "");
     table_free(table);

@@ -7,6 +7,7 @@
 #include "cli/stream.h"
 #include "render/render.h"
 #include "source/amd/setup.h"
+#include "source/cuda/plans.h"
 #include "source/job_counters/job_counters.h"
 
 #include <string.h>
@@ -130,6 +131,7 @@ static bool prepare_counters(const struct option_values *values, struct run_requ
     struct metric_request metrics = option_metrics(&values[OPTION_METRICS]);
     struct error error;
     amd_setup_prepare(amd, &metrics);
+    request->sources.gpu_counters = cuda_claim_counters(&metrics, &amd->claimed);
     request->sources.amd = amd->gpus.count ? amd : NULL;
     if (counter_setup_prepare(setup, &metrics, &request->sources, &error) < 0) {
         say("%s", error.message);

@@ -108,9 +108,10 @@ static int read_event(const struct reader *reader, const char *name, json_t *ent
     json_t *code = NULL, *alternative;
     int alone = false;
     json_error_t fault;
-    if (json_unpack_ex(entry, &fault, 0, "{s?o, s?s, s?s, s?s, s?s, s?b !}", "code", &code,
-                       "description", &event.description, "needs", &event.feature, "block",
-                       &event.block, "mode", &event.mode, "alone", &alone) < 0)
+    if (json_unpack_ex(entry, &fault, 0, "{s?o, s?s, s?s, s?s, s?s, s?s, s?s, s?b !}", "code",
+                       &code, "description", &event.description, "needs", &event.feature, "block",
+                       &event.block, "mode", &event.mode, "only_if", &event.only_if, "role",
+                       &event.role, "alone", &alone) < 0)
         return refuse(reader, name, fault.text);
     event.alone = alone;
     if (json_is_string(code))

@@ -15,7 +15,9 @@ struct event_definition {
     uint32_t counters;   /* a bit for each counter that can count it; 0 for any */
     /* A GPU's counter has no alternatives: its back end knows it by name. */
     const char *block;
-    const char *mode; /* counters of different modes cannot share a pass */
+    const char *mode;    /* counters of different modes cannot share a pass */
+    const char *only_if; /* a counter that is not zero wherever this one is not */
+    const char *role;    /* "noisy", "stand-in" or NULL */
     bool alone;
 };
 

@@ -266,8 +266,8 @@ void engine_add_event(struct engine *engine, struct event_definition *draft)
 {
     struct event_definition *event = xmemdup(draft, sizeof *draft);
     event->description = event->description ? event->description : "";
-    const char **texts[] = {&event->name,    &event->description, &event->pmu,
-                            &event->feature, &event->block,       &event->mode};
+    const char **texts[] = {&event->name,  &event->description, &event->pmu,     &event->feature,
+                            &event->block, &event->mode,        &event->only_if, &event->role};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         *texts[i] = engine_keep(engine, *texts[i]);
     ARRAY_FOR_EACH(alternative, event->alternatives)

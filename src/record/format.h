@@ -29,6 +29,10 @@
 #define TOPIC_AMD_COUNTERS "amd.counters"
 #define TOPIC_GPU_ENERGY "gpu.energy"
 #define TOPIC_GPU_ACTIVITY "gpu.activity"
+#define TOPIC_NO_GPU_AGENT "no-gpu-agent"
+#define TOPIC_GPU_TRACE "gpu.trace"
+#define TOPIC_GPU_COUNTERS "gpu.counters"
+#define TOPIC_GPU_BAD_COUNTER "gpu.bad-counter"
 
 /* Names of the layouts that the analysis knows more about than their columns say. */
 #define LAYOUT_NODE "node"

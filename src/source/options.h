@@ -17,6 +17,7 @@ struct source_options {
     const struct amd_setup *amd; /* NULL on a machine with no AMD GPU */
     bool pmu_is_full;            /* sampling cycles would make the counters take turns */
     const char *gpus;            /* NULL: those that the job can see */
+    const char *gpu_counters;    /* the part of --counters that is for NVIDIA GPUs */
     bool exact_cpu;              /* count every CPU operation */
     bool exact_gpu;              /* measure every GPU launch that is safe to measure */
     bool no_io;

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "source/amd/amd.h"
+#include "source/cuda/cuda.h"
 #include "source/energy/energy.h"
 #include "source/exact/exact.h"
 #include "source/files/files.h"
@@ -19,9 +20,10 @@
 
 /* The sampler needs to know the code caches before it meets an address in one. */
 const struct source_ops *const all_sources[] = {
-    &exact_source, &sampler_source,        &job_counters_source, &usage_source, &memory_source,
-    &files_source, &memory_traffic_source, &energy_source,       &nvml_source,  &amd_source,
-    NULL};
+    &exact_source,          &sampler_source, &job_counters_source,
+    &usage_source,          &memory_source,  &files_source,
+    &memory_traffic_source, &energy_source,  &nvml_source,
+    &cuda_source,           &amd_source,     NULL};
 _Static_assert(COUNT_OF(all_sources) <= SOURCE_LIMIT, "raise SOURCE_LIMIT");
 
 bool handover_get(const struct handover *handover, void *structure, size_t size)

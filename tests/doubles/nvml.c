@@ -2,6 +2,7 @@
  *   0, 1: Hopper. GPU n draws 100 (n + 1) W, uses n + 1 GiB, and a unit is busy id + n percent.
  *   2:    an older card, with neither an energy meter nor GPM.
  *   3:    a board in MIG mode, with one slice.
+ * NVML_DOUBLE_FULL_UUIDS pads UUIDs to their real length.
  * NVML_DOUBLE_INIT gives nvmlInit's status, and NVML_DOUBLE_DELAY_MS makes it slow.
  * With NVML_DOUBLE_IDLE, kernels hardly ever run. */
 #include <stdio.h>
@@ -106,7 +107,10 @@ int nvmlDeviceGetName(struct device *device, char *name, unsigned size)
 
 int nvmlDeviceGetUUID(struct device *device, char *uuid, unsigned size)
 {
-    snprintf(uuid, size, "%s", device->uuid);
+    if (getenv("NVML_DOUBLE_FULL_UUIDS"))
+        snprintf(uuid, size, "%.8s0000-0000-0000-0000-000000000000", device->uuid);
+    else
+        snprintf(uuid, size, "%s", device->uuid);
     return SUCCESS;
 }
 

@@ -1,5 +1,6 @@
 #include "agent/io/io.h"
 #include "agent/preload/preload.h"
+#include "channel/attach.h"
 
 #include <pthread.h>
 
@@ -15,7 +16,7 @@ static void forked(void)
 void agent_start(const char *memory_path)
 {
     wrappers_start();
-    table = preload_map_memory(memory_path);
+    table = attach_memory(memory_path);
     if (!table)
         return;
     table_start();

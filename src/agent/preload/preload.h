@@ -24,9 +24,6 @@ struct preload_paths {
 };
 extern struct preload_paths preload_paths;
 
-/* Leaves no descriptor open. NULL if it cannot be mapped. */
-void *preload_map_memory(const char *path);
-
 void exec_wrappers_start(void);
 /* How a command begins whose shell only starts a second one that has the agent. */
 #define SECOND_SHELL_PREFIX "export LD_PRELOAD=\"${LD_PRELOAD+$LD_PRELOAD:}\""

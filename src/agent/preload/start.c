@@ -44,20 +44,6 @@ static void leave_preload_list(const char *library)
         memmove(own - 1, rest, strlen(rest) + 1);
 }
 
-void *preload_map_memory(const char *path)
-{
-    long file = raw_syscall(SYS_openat, AT_FDCWD, path, O_RDWR | O_CLOEXEC);
-    if (file < 0)
-        return NULL;
-    long size = raw_syscall(SYS_lseek, file, 0, SEEK_END);
-    long memory = raw_syscall(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-    raw_syscall(SYS_close, file);
-    /* Other processes' data passes through it, so it stays out of core files. */
-    if (memory >= 0)
-        raw_syscall(SYS_madvise, memory, size, MADV_DONTDUMP);
-    return memory < 0 ? NULL : (void *)memory;
-}
-
 static bool keep_path(char kept[PATH_MAX], const char *path)
 {
     return memccpy(kept, path, '\0', PATH_MAX - 1);

@@ -3,6 +3,7 @@
 #include "agent/preload/preload.h"
 #include "base/clock.h"
 #include "base/raw_syscall.h"
+#include "channel/attach.h"
 
 #include <fcntl.h>
 #include <pthread.h>
@@ -76,7 +77,7 @@ static void forked(void)
 
 void agent_start(const char *memory_path)
 {
-    channel = preload_map_memory(memory_path);
+    channel = attach_memory(memory_path);
     if (!channel)
         return;
     announce(MESSAGE_EXEC, (int32_t)raw_syscall(SYS_getppid));
