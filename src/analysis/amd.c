@@ -8,7 +8,7 @@
 
 struct amd_state {
     struct amd_summary summary;
-    bool has_gpus, has_unread;
+    bool has_gpus, has_agent, has_unread;
 };
 
 static void add_device(struct amd_state *amd, const struct node *node,
@@ -80,6 +80,7 @@ static void add_node(void *state, struct run *run UNUSED, struct node *node)
     for (size_t i = 0; i < node->gpus.count; i++) {
         if (node->gpus.items[i].amd) {
             has_gpus = amd->has_gpus = true;
+            amd->has_agent |= node->gpus.items[i].sampled;
             add_gpu_peaks(&amd->summary, node, i);
         }
     }
@@ -98,6 +99,7 @@ static void report_amd(void *state, struct run *run, struct report *report)
     if (!amd->has_gpus)
         return;
     summary->source = "rocprofiler-sdk, whole device";
+    summary->missed_work = amd->has_unread || summary->gap || (note && amd->has_agent);
     if (!summary->rows.count && !summary->gap) {
         summary->gap = note              ? note->reason
                        : amd->has_unread ? unread

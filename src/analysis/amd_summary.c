@@ -294,7 +294,7 @@ void amd_summary_report(const struct amd_summary *summary, double seconds, struc
         add_metrics(summary, totals, report);
         add_instructions(&summary->kinds.items[0].model, totals, report);
         add_devices(summary, report);
-    } else {
+    } else if (summary->missed_work || !report_has_metric(report, "gpu.flops.total")) {
         gpu_flops_explain(report, summary->gap, summary->fix);
     }
     add_peaks(summary, report);

@@ -28,6 +28,8 @@ struct amd_summary {
     const char *doubt;
     /* Why there are no totals, though there may be rows; else NULL. */
     const char *gap, *fix;
+    /* A GPU was used but not counted, so another vendor's totals are not the whole job's. */
+    bool missed_work;
     struct error failure;
 };
 
