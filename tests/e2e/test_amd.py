@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from amd_machine import HIP_JOB, MIB, TRIADS, VALU, Machine, metrics_table, write
-from harness import (FLOPSIGHT, MPIRUN, Report, call, children_of, is_running, open_mpi_rank,
-                     record, start, wait_until)
+from harness import (BUILD, FLOPSIGHT, MPIRUN, Report, call, children_of, is_running,
+                     open_mpi_rank, program, record, start, wait_until)
 
 FP64 = ["--counters", "fp64"]
 FMA = "gpu.instructions.fp64.fma"
@@ -251,6 +251,19 @@ def test_a_glance_at_idle_gpus_does_not_spoil_the_others_estimate():
     report = record("sh", "-c", f"{HIP_JOB}; AMD_DOUBLE_HIDDEN=14 {HIP_JOB} {VALU}FMA_F64/10 "
                     "sleep=400", env=Machine().env)
     assert report.value("gpu.flops.total") > 0
+
+
+@pytest.mark.skipif(not os.path.exists(program("cuda_job")), reason="built without CUDA's headers")
+@pytest.mark.parametrize("amd_job, amd_flops", [(f"{HIP_JOB} {VALU}FMA_F64=10", 1280), ("true", 0)])
+def test_both_vendors_flops_add_up(amd_job, amd_flops):
+    machine = Machine()
+    (machine.root / "proc/driver/nvidia").mkdir(parents=True)
+    machine.env["LD_LIBRARY_PATH"] += f":{BUILD}/tests/doubles/cuda:{BUILD}/tests/doubles/nvml"
+    # Each round of the CUDA job has two million.
+    report = record("sh", "-c", f"{amd_job}; {program('cuda_job')} loop 500", options=FP64,
+                    env={**machine.env, "NVML_DOUBLE_FULL_UUIDS": "1"})
+    assert report.value("gpu.flops.fp64") == 500 * 2_000_000 + amd_flops
+    assert ("two vendors" in report.metrics["gpu.flops.fp64"]["method"]) == bool(amd_flops)
 
 
 def test_totals_go_on_under_a_new_recorder():
