@@ -73,9 +73,11 @@ def start() -> None:
 def large() -> None:
     env = simulated("server", 256)
     for option in ("-csv", "--plain", "--json", "--prometheus=out.prom"):
-        command = [*MONITOR, "0.005", "-i=TICKS", option]
-        user, both = medians(3, partial(per_tick, command, env, 500, True),
-                             partial(per_tick, command, env, 200, False))
+        # Linux tells the modes apart by sampling, which a periodic load would fool.
+        back_to_back = [*MONITOR, "0.0001", "-i=TICKS", option]
+        paced = [*MONITOR, "0.005", "-i=TICKS", option]
+        user, both = medians(3, partial(per_tick, back_to_back, env, 1000, True),
+                             partial(per_tick, paced, env, 200, False))
         print(f"256 CPUs, {option}: {user:.0f} us a tick in user mode, {both:.0f} with the kernel")
 
 
