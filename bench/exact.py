@@ -12,7 +12,7 @@ from collections.abc import Callable
 
 from measure import BUILD, FLOPSIGHT, describe_machine, lammps_melt, medians, seconds_for
 
-ROUNDS = 5
+ROUNDS = 3
 PYTHON = """
 import sys
 def fibonacci(n):
@@ -27,7 +27,7 @@ LOOPS, DGEMM = str(BUILD / "bench/exact_loops"), str(BUILD / "tests/bin/exact_dg
 WORKLOADS: dict[str, tuple[Callable[[int], list[str]], int, int]] = {
     "nbody": (lambda steps: [LOOPS, "nbody", str(steps)], 2400, 100),
     "dgemm": (lambda calls: [DGEMM, "480", str(calls)], 500, 500),
-    "lammps": (lammps_melt, 4000, 20),
+    "lammps": (lammps_melt, 8000, 20),
     "triad": (lambda rounds: [LOOPS, "triad", str(rounds)], 25000000, 500),
     "python": (lambda rounds: ["/usr/bin/python3", "-c", PYTHON, str(rounds)], 1000, 10),
 }
@@ -57,7 +57,7 @@ def compare(name: str) -> None:
 
 def start_up() -> None:
     command = lammps_melt(0)
-    native, plain, exact = medians(3 * ROUNDS, lambda: seconds_for(command),
+    native, plain, exact = medians(5 * ROUNDS, lambda: seconds_for(command),
                                    lambda: counted(command), lambda: counted(command, "--exact"))
     print(f"start    LAMMPS with no steps: native {native:.3f} s, flopsight {plain:.3f} s, "
           f"--exact {exact:.3f} s")

@@ -4,6 +4,9 @@
 #include "agent/exact/link.h"
 #include "agent/exact/regions.h"
 
+/* Most code runs once or never, so outside loops little is translated on a guess, or twice. */
+#define RUNS_OUTSIDE_LOOPS 3
+
 static bool all_are_checked;
 
 void blocks_check_all(void)
@@ -45,7 +48,7 @@ static int read_straddler(struct block *block, uint64_t boundary)
     return read_instruction(block, next.end);
 }
 
-static bool goes_on(const struct block *block, size_t *runs)
+static bool goes_on(const struct block *block, bool is_in_loop, size_t *runs)
 {
     const struct instruction *last = &block->instructions[block->count - 1];
     if (block->count == BLOCK_INSTRUCTION_LIMIT)
@@ -55,11 +58,12 @@ static bool goes_on(const struct block *block, size_t *runs)
         return last->flow == FLOW_NEXT && !last->may_store_to_code;
     if (last->flow != FLOW_BRANCH)
         return last->flow == FLOW_NEXT;
-    return ++*runs < BLOCK_RUN_LIMIT && block->end / PAGE == block->start / PAGE &&
-           !translation_find(block->end, false);
+    if (++*runs == BLOCK_RUN_LIMIT || block->end / PAGE != block->start / PAGE)
+        return false;
+    return is_in_loop || (*runs < RUNS_OUTSIDE_LOOPS && !translation_find(block->end, false));
 }
 
-int block_read(uint64_t address, struct block *block)
+int block_read(uint64_t address, bool is_in_loop, struct block *block)
 {
     struct region region;
     int result = find_code(address, &region);
@@ -73,7 +77,7 @@ int block_read(uint64_t address, struct block *block)
     if (result == DECODE_CUT_SHORT)
         return read_straddler(block, region.end);
     size_t runs = 0;
-    for (int next = result; next == GAP_NONE && goes_on(block, &runs);)
+    for (int next = result; next == GAP_NONE && goes_on(block, is_in_loop, &runs);)
         next = read_instruction(block, region.end);
     return result;
 }

@@ -7,7 +7,7 @@
 #include "agent/exact/decode.h"
 
 #define BLOCK_INSTRUCTION_LIMIT 128
-#define BLOCK_RUN_LIMIT 4
+#define BLOCK_RUN_LIMIT 8
 
 struct block {
     uint64_t start, end;
@@ -20,8 +20,9 @@ struct block {
 };
 
 enum { BLOCK_NOT_EXECUTABLE = -1 };
-/* Gives GAP_NONE, why the first instruction cannot be translated, or BLOCK_NOT_EXECUTABLE. */
-int block_read(uint64_t address, struct block *block);
+/* `is_in_loop`: a branch goes back to the address.
+ * Gives GAP_NONE, why the first instruction cannot be translated, or BLOCK_NOT_EXECUTABLE. */
+int block_read(uint64_t address, bool is_in_loop, struct block *block);
 
 /* For when a thread runs natively, and so can change the memory map unseen. */
 void blocks_check_all(void);

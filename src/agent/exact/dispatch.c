@@ -33,7 +33,8 @@ static bool find_way(struct thread *thread, uint64_t address, bool with_pad, str
     engine_lock();
     struct translation *found = translation_find(address, with_pad);
     if (!found || (exit && !exit_link(exit, found))) {
-        int result = block_read(address, &block);
+        bool goes_back = exit && exit->from->native_end - 1 - address < PAGE;
+        int result = block_read(address, goes_back, &block);
         if (result == BLOCK_NOT_EXECUTABLE) {
             engine_unlock();
             thread->resume = thread->stray = address;

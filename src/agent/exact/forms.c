@@ -26,6 +26,8 @@ void forms_start(void)
     unsigned unused, features = 0;
     __get_cpuid(1, &unused, &unused, &features, &unused);
     has_xsave = features & bit_OSXSAVE;
+    populate(slots, sizeof slots);
+    populate(lengths_seen, sizeof lengths_seen);
 }
 
 /* The engine is built without vector registers, but Zydis is not. */

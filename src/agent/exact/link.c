@@ -41,6 +41,8 @@ bool link_start(void)
         return false;
     pads = (pad_link *)(room + -(uintptr_t)room % size);
     populate((void *)pads, size);
+    populate(by_address, sizeof by_address);
+    populate(ever_translated, sizeof ever_translated);
     for (size_t i = 0; i < PAD_BUCKETS; i++)
         atomic_init(&pads[i], (const void *)switch_indirect_miss);
     unsigned vendor;

@@ -23,7 +23,7 @@ void release_tables(void);
  * small pages, and a large one is spared most of its page faults. */
 void *begin_before_huge_pages(void *memory, size_t size);
 #define HUGE_PAGE_SLACK (2 * MIB)
-/* Spares the page faults of shared memory that is about to be written. */
+/* Spares the page faults of memory that is about to be written. */
 void populate(void *start, size_t size);
 /* Whether the job's pointer can be read, for a size from 8 bytes to a page. */
 bool is_readable(uint64_t address, size_t size);
