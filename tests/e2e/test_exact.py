@@ -152,6 +152,7 @@ def test_random_instructions_leave_the_same_state(seeds):
     native = call(program("exact_random"), *seeds)
     report = exact(program("exact_random"), *seeds)
     assert native.returncode == 0 and len(native.stdout.splitlines()) == seeds[1]
+    assert native.stdout.count("faults 0 ") < 0.9 * seeds[1]
     assert report.stdout.splitlines() == native.stdout.splitlines()
     assert report.metrics["cpu.instructions"]["status"] == "measured"
 

@@ -17,7 +17,7 @@
 /* In the area of xsave. */
 enum { X87_POINTERS = 6, MXCSR = 24, XMM = 160, XMM_END = 416, HEADER = 512, EXTENDED = 576 };
 
-static uint64_t fault_hash, fault_count;
+static volatile uint64_t fault_hash, fault_count;
 
 static uint64_t fold(uint64_t hash, const void *bytes, size_t size)
 {
