@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 /* A recorder that keeps dying is given up on. */
+#define REAPING_PATIENCE (250 * MILLISECOND)
 #define RECORDER_DEATH_LIMIT 8
 #define WAIT_WHEN_ASKED_TO_END SECOND
 
@@ -108,6 +109,16 @@ static void join_recorder(struct wrapper *wrapper)
     tell(wrapper, error.message, "; the job goes on unrecorded");
 }
 
+/* Its socket closes just before it can be reaped. Reaped after the takeover, its I/O would pass for
+ * the job's. */
+static void reap_dead_recorder(const struct wrapper *wrapper)
+{
+    int64_t deadline = clock_now() + REAPING_PATIENCE;
+    while (wrapper->own_recorder > 0 && waitpid(wrapper->own_recorder, NULL, WNOHANG) == 0 &&
+           clock_now() < deadline)
+        poll(NULL, 0, 1);
+}
+
 static void hear_recorder(struct wrapper *wrapper)
 {
     struct link_message message;
@@ -116,6 +127,7 @@ static void hear_recorder(struct wrapper *wrapper)
         wrapper->hello.resumed = true;
         wrapper->exit_sent = false;
         close_indirect(&wrapper->link);
+        reap_dead_recorder(wrapper);
         if (wrapper->identity.folder)
             join_recorder(wrapper);
     } else if (message.kind == LINK_NOTICE) {
