@@ -36,6 +36,8 @@ struct double_graph {
 };
 
 void double_signal(void);
+/* As when another thread's records come late, or its kernels overlap. */
+void double_rewind(uint64_t ns);
 void double_use_device(int ordinal);
 
 /* Between the two halves. */

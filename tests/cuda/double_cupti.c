@@ -46,7 +46,7 @@ static CUpti_BuffersCallbackRequestFunc request;
 static CUpti_BuffersCallbackCompleteFunc complete;
 static uint8_t *buffer;
 static size_t buffer_size, filled;
-static uint64_t clock_ns = 1;
+static uint64_t clock_ns = 1000000000000;
 
 static bool has_fault(const char *name)
 {
@@ -81,6 +81,11 @@ static void add_record(union record record)
     memcpy(buffer + filled, &record, sizeof record);
     filled += sizeof record;
     pthread_mutex_unlock(&lock);
+}
+
+void double_rewind(uint64_t ns)
+{
+    clock_ns -= ns;
 }
 
 static void trace(const struct double_run *run, const char *name, uint64_t ns)

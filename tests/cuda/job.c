@@ -114,6 +114,15 @@ static void fork_and_exit(int i __attribute__((unused)))
     wait(NULL);
 }
 
+/* Two launches of 100 us that overlap by half, a second before the last two. */
+static void overlap(int i __attribute__((unused)))
+{
+    double_rewind(1000000000);
+    launch(&reduce, 1000);
+    double_rewind(50000);
+    launch(&reduce, 1000);
+}
+
 static void use_second(int i __attribute__((unused)))
 {
     double_use_device(1);
@@ -136,7 +145,7 @@ int main(int argc, char **argv)
                  {"meet", meet},          {"nccl", communicate},
                  {"copy", copy},          {"profile", profile_itself},
                  {"fork", fork_and_exit}, {"second", use_second},
-                 {"rest", rest}};
+                 {"rest", rest},          {"overlap", overlap}};
     cuInit(0);
     for (int word = 1; word + 1 < argc; word += 2)
         for (size_t step = 0; step < sizeof steps / sizeof *steps; step++)

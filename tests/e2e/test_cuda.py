@@ -49,6 +49,13 @@ def test_flops_times_and_copies():
     assert "100.0% was counted" in " ".join(report.stderr.split())
 
 
+def test_idle_time_allows_for_overlap_and_late_records():
+    report = record(JOB, "overlap", 100, "rest", 1)
+    assert report.value("gpu.seconds.kernels") == pytest.approx(100 * 200e-6)
+    busy = report.job["wall_seconds"] - report.value("gpu.seconds.idle")
+    assert busy == pytest.approx(100 * 150e-6, rel=1e-3)
+
+
 @pytest.mark.parametrize("step, units", [
     ("vary", sum(100 + (i * 2654435761 % 2**32 >> 22) for i in range(3000))),
     ("grow", sum(range(100, 3100)))])

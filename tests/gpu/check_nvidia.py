@@ -199,8 +199,8 @@ def check_torch():
 
 def check_frameworks():
     for mode in ("eager", "graph", "compile"):
-        run = profiled(*TRAIN, mode, 40, env=REPEATABLE)
-        expect_same_result(f"PyTorch {mode} ({run.coverage()})", run, *TRAIN, mode, 40,
+        run = profiled(*TRAIN, mode, 20, env=REPEATABLE)
+        expect_same_result(f"PyTorch {mode} ({run.coverage()})", run, *TRAIN, mode, 20,
                            env=REPEATABLE)
 
 

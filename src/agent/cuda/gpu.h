@@ -12,7 +12,7 @@ struct gpu {
     struct map functions_by_handle, graphs_by_handle;
 
     struct gpu_activity unsent;
-    uint64_t busy_until;
+    uint64_t busy_from, busy_until;
     bool announced;
     size_t shapes_announced;
 

@@ -119,10 +119,13 @@ static int64_t add_busy_time(struct gpu *gpu, uint64_t start, uint64_t end)
 {
     if (!start || end < start)
         return 0;
-    if (end > gpu->busy_until) {
-        gpu->unsent.busy_ns += end - MAX(start, gpu->busy_until);
-        gpu->busy_until = end;
-    }
+    /* Each thread has buffers of its own, so time can jump back between records. */
+    if (end < gpu->busy_from || start > gpu->busy_until)
+        gpu->busy_from = gpu->busy_until = start;
+    uint64_t before = gpu->busy_until - gpu->busy_from;
+    gpu->busy_from = MIN(gpu->busy_from, start);
+    gpu->busy_until = MAX(gpu->busy_until, end);
+    gpu->unsent.busy_ns += gpu->busy_until - gpu->busy_from - before;
     return (int64_t)MAX(end - start, 1);
 }
 

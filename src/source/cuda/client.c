@@ -129,7 +129,7 @@ void cuda_client_add(struct cuda_client *client, struct record_writer *writer,
         add_activity(client, &entry->activity);
 }
 
-void cuda_client_write(struct cuda_client *client, struct record_writer *writer, int64_t now)
+void cuda_client_write(struct cuda_client *client, struct record_writer *writer)
 {
     if (!client->has_news)
         return;
@@ -153,7 +153,7 @@ void cuda_client_write(struct cuda_client *client, struct record_writer *writer,
     }
     Rec__GpuLaunches record = REC__GPU_LAUNCHES__INIT;
     record.client = client->number;
-    record.time = record_time(writer, now);
+    record.time = record_time(writer, client->last_heard);
     record.busy_ns = client->activity.busy_ns;
     record.measuring_ns = client->activity.measuring_ns;
     RECORD_LIST(record, shape_steps, steps);

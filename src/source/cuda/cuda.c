@@ -122,6 +122,7 @@ static void on_message(void *context, const struct message *message)
             AUTO_FREE char *detail = xstrndup(tail, entry.tail_size);
             cuda_write_trouble(writer, entry.trouble, detail);
         } else if (client) {
+            client->last_heard = message->time;
             cuda_client_add(client, writer, &entry, tail);
         } else if (entry.kind == GPU_ENTRY_DEVICE) {
             meet_client(feed, message, &entry);
@@ -142,12 +143,12 @@ static int64_t cuda_drain(void *source, int64_t now UNUSED)
 }
 
 /* Also forgets the clients whose process had gone before the last drain. */
-static void write_feed(struct feed *feed, int64_t now, bool last)
+static void write_feed(struct feed *feed, bool last)
 {
     struct map living = {0};
     MAP_FOR_EACH(entry, &feed->clients) {
         struct cuda_client *client = (struct cuda_client *)entry->value;
-        cuda_client_write(client, feed->cuda->context->writer, now);
+        cuda_client_write(client, feed->cuda->context->writer);
         if (last || client->gone) {
             cuda_client_free(client);
             continue;
@@ -164,7 +165,7 @@ static void cuda_flush(void *source, int64_t now)
     struct cuda *cuda = source;
     cuda_drain(cuda, now);
     ARRAY_FOR_EACH(feed, cuda->feeds) {
-        write_feed(*feed, now, false);
+        write_feed(*feed, false);
         if ((*feed)->clients.count)
             channel_reclaim(&(*feed)->channel);
     }
@@ -178,7 +179,7 @@ static void cuda_release(void *source, struct launch *launch)
         struct feed *feed = cuda->feeds.items[i];
         if (launch && feed->launch != launch)
             continue;
-        write_feed(feed, clock_now(), true);
+        write_feed(feed, true);
         /* `flopsight run` has the pipe open too, so closing would not end the watch. */
         epoll_ctl(cuda->context->waiter, EPOLL_CTL_DEL, feed->bell, NULL);
         close_indirect(&feed->bell);
