@@ -197,11 +197,18 @@ def check_torch():
                     run.value["gpu.flops.bf16"], step * (steps + more), 0.02)
 
 
-def check_frameworks():
-    for mode in ("eager", "graph", "compile"):
-        run = profiled(*TRAIN, mode, 20, env=REPEATABLE)
-        expect_same_result(f"PyTorch {mode} ({run.coverage()})", run, *TRAIN, mode, 20,
-                           env=REPEATABLE)
+def repeat_exactly(mode):
+    run = profiled(*TRAIN, mode, 20, env=REPEATABLE)
+    expect_same_result(f"PyTorch {mode} ({run.coverage()})", run, *TRAIN, mode, 20, env=REPEATABLE)
+
+
+def check_repeatable():
+    repeat_exactly("eager")
+    repeat_exactly("graph")
+
+
+def check_compiled():
+    repeat_exactly("compile")
 
 
 def check_jax():
