@@ -1,13 +1,10 @@
 /* The half in `flopsight run`: makes the shared memory and preloads the agent. */
 #include "base/file.h"
 #include "channel/exact.h"
-#include "channel/preloadable.h"
+#include "channel/receiver.h"
 #include "source/exact/exact.h"
 
-#include <fcntl.h>
 #include <stdio.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #ifdef __x86_64__
 #define CAN_TRANSLATE true
@@ -22,20 +19,20 @@ struct counted_job {
 
 static int prepare(struct counted_job *counted, struct job_view *job, struct error *error)
 {
-    char path[PATH_MAX];
+
     struct rlimit file_size;
     if (!CAN_TRANSLATE)
         return error_set(error, ENOTSUP, "exact counting needs an x86-64 CPU");
-    enum preload_obstacle obstacle = find_program(job->program, getenv("PATH"), path)
-                                         ? preload_obstacle(AT_FDCWD, path)
-                                         : OBSTACLE_NO_PROGRAM;
+    enum preload_obstacle obstacle = job_preload_obstacle(job);
     if (obstacle != OBSTACLE_NONE)
         return error_set(error, ENOEXEC, "%s %s", job->program, preload_obstacle_text(obstacle));
     if (getrlimit(RLIMIT_FSIZE, &file_size) == 0 && file_size.rlim_cur < EXACT_FILE_SIZE)
         return error_set(error, EFBIG, "ulimit -f forbids the sparse memory that holds the counts");
-    counted->memory = memfd_create("flopsight-exact", MFD_CLOEXEC);
-    if (counted->memory < 0 || ftruncate(counted->memory, EXACT_FILE_SIZE) < 0)
-        return error_from_errno(error, "cannot create the memory that holds the counts");
+    int memory = shared_memory_create(EXACT_FILE_SIZE, error);
+    if (memory < 0)
+        return memory;
+    counted->memory = memory;
+
     return job_preload_agent(job, "exact", EXACT_VARIABLE, counted->memory, error);
 }
 
