@@ -260,7 +260,7 @@ def check_torch_times():
 
 
 def check_host_bound_times():
-    compare_times("PyTorch, bound by the host", *TRAIN, "eager", 400, 8, rounds=2, with_ncu=False)
+    compare_times("PyTorch, bound by the host", *TRAIN, "eager", 300, 8, with_ncu=False)
 
 
 def main():

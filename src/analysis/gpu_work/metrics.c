@@ -27,9 +27,9 @@ static struct run_note explain_missing_counts(const struct gpu_totals *totals,
     if (totals->failure.message[0])
         return (struct run_note){.reason = totals->failure.message};
     if (totals->job.launches > 0)
-        return (struct run_note){
-            .reason = "the kernels ran too few times, or never where it was safe to measure them",
-            .fix = "run for longer, or with --exact=gpu"};
+        return (struct run_note){.reason = "the kernels ran too few times, too late for the "
+                                           "budget, or never where it was safe to measure them",
+                                 .fix = "run for longer, or with --exact=gpu"};
     return (struct run_note){.reason = "the job ran no CUDA kernel"};
 }
 
@@ -173,14 +173,15 @@ static void report_coverage(const struct reporter *reporter)
         return;
     }
     double total = flops.estimate.value;
-    report_summarize(reporter->report, "GPU FLOPs",
-                     "%s, %s. Of the kernels' time %.1f%% was counted, %.1f%% estimated and %.1f%% "
-                     "not covered",
-                     quantity_scaled(total, "FLOP").text,
-                     quantity_scaled(total / reporter->run->wall_seconds, "FLOP/s").text,
-                     counted / percent, by_basis[BASIS_ESTIMATED] / percent,
-                     by_basis[BASIS_NONE] / percent);
-    if (by_basis[BASIS_NONE] / percent > 100 * SHARE_WORTH_A_WARNING)
+    bool partial = by_basis[BASIS_NONE] / percent > 100 * SHARE_WORTH_A_WARNING;
+    report_summarize(
+        reporter->report, "GPU FLOPs",
+        "%s%s, %s. Of the kernels' time %.1f%% was counted, %.1f%% estimated and %.1f%% "
+        "not covered",
+        partial ? "at least " : "", quantity_scaled(total, "FLOP").text,
+        quantity_scaled(total / reporter->run->wall_seconds, "FLOP/s").text, counted / percent,
+        by_basis[BASIS_ESTIMATED] / percent, by_basis[BASIS_NONE] / percent);
+    if (partial)
         report_warn(reporter->report, "GPU FLOPs leave some kernels out: %s.%s", why->reason, fix);
 }
 

@@ -174,16 +174,18 @@ static void use_guesses(struct gpu_work *work)
     }
 }
 
-/* Work that is known in part is an estimate, and a low one. */
+/* Tensor work dwarfs the rest. With it known the sum is a low estimate, and without it, none. */
 static enum basis basis_of(const struct gpu_work *work)
 {
-    enum basis weakest = BASIS_MEASURED;
-    bool any_found = false;
+    enum basis weakest[2] = {BASIS_MEASURED, BASIS_MEASURED};
+    bool found[2] = {false, false};
     for (int kind = 0; kind < ARITHMETIC_KINDS; kind++) {
-        weakest = MIN(weakest, work->amounts[kind].estimate.basis);
-        any_found |= work->amounts[kind].estimate.value > 0;
+        bool tensor = kind >= VECTOR_KINDS;
+        weakest[tensor] = MIN(weakest[tensor], work->amounts[kind].estimate.basis);
+        found[tensor] |= work->amounts[kind].estimate.value > 0;
     }
-    return weakest == BASIS_NONE && any_found ? BASIS_ESTIMATED : weakest;
+    bool mostly_known = found[true] || (found[false] && weakest[true] != BASIS_NONE);
+    return MAX(MIN(weakest[false], weakest[true]), mostly_known ? BASIS_ESTIMATED : BASIS_NONE);
 }
 
 void work_of_shape(struct work_evaluator *evaluator, const struct work_metrics *metrics,

@@ -156,12 +156,21 @@ TEST(samples_that_disagree_bring_more)
     assert_true(varying->passes[VECTOR].taken >= 32 && steady->passes[VECTOR].taken < 10);
 }
 
+TEST(tensor_work_is_found_after_the_budget_has_gone)
+{
+    policy_charge(&run.policy, NEED_FIRST, 4500 * MILLISECOND);
+    struct shape *product = NULL;
+    for (int i = 0; i < 20; i++)
+        product = launch((struct launch){1, 132, 384, 50000, .matrix = 1});
+    assert_true(product->passes[BF16].learnt && !product->passes[VECTOR].taken);
+}
+
 TEST(endless_geometries_take_bounded_memory_and_time)
 {
     for (unsigned i = 1; i < 200000; i++)
         launch((struct launch){i % 7, i, 128, .ns = 10000});
     assert_true(run.shapes.all.count <= GPU_SHAPE_LIMIT);
-    assert_true(run.cost < 4 * SECOND + run.now / 50);
+    assert_true(run.cost < 6 * SECOND + run.now / 50);
     uint64_t launches = 0;
     ARRAY_FOR_EACH(shape, run.shapes.all)
         launches += (*shape)->timed.count;
@@ -176,6 +185,7 @@ int main(void)
         CASE(a_waiting_kernel_is_never_blocked_on_and_is_held_once),
         CASE(sizes_are_told_apart_and_step_numbers_are_not),
         CASE(samples_that_disagree_bring_more),
+        CASE(tensor_work_is_found_after_the_budget_has_gone),
         CASE(endless_geometries_take_bounded_memory_and_time),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -183,6 +183,12 @@ static bool is_costly(const struct policy *policy, const struct shape *shape)
     return weight_of(shape) * (double)shape->launches >= policy->weight * SHARE_WORTH_REPEATING;
 }
 
+/* Tensor work is most of the FLOPs wherever there is any, so its first samples may overdraw. */
+static int64_t overdraft_for(const struct policy *policy, int index)
+{
+    return index == 0 || policy->passes[index].gates ? FIRST_ALLOWANCE / 2 : 0;
+}
+
 /* What is left of a budget goes to the costliest shapes. */
 static bool can_afford(const struct policy *policy, const struct shape *shape, enum need need,
                        int64_t now)
@@ -194,7 +200,8 @@ static bool can_afford(const struct policy *policy, const struct shape *shape, e
                   (!shape->passes[policy->pass].taken && shape->launches > 1);
     if (need == NEED_SPARE && !unseen && !policy->exact && !is_costly(policy, shape))
         return false;
-    int64_t reserve = need == NEED_FIRST ? 0 : FIRST_ALLOWANCE / 2;
+    int64_t reserve =
+        need == NEED_FIRST ? -overdraft_for(policy, policy->pass) : FIRST_ALLOWANCE / 2;
     reserve += is_costly(policy, shape) ? 0 : FIRST_ALLOWANCE / 4;
     return need != NEED_NONE && first_balance(policy, now) > reserve;
 }
@@ -202,6 +209,9 @@ static bool can_afford(const struct policy *policy, const struct shape *shape, e
 /* The more shapes there are, the longer it takes for all of them to come round. */
 static bool phase_is_over(const struct policy *policy, const struct shape *shape)
 {
+    /* A graph is a whole round by itself. */
+    if (shape->description.is_graph && shape->family->passed_over > 1)
+        return true;
     return policy->pass == NO_PASS || policy->weight - policy->weight_before_lull > LONGEST_LULL ||
            shape->family->passed_over >
                MAX(policy->families_in_phase, policy->families_in_last_phase) / 2;
@@ -212,7 +222,7 @@ static bool is_worth_a_change(const struct policy *policy, const struct shape *s
 {
     int64_t balance = first_balance(policy, now);
     if (policy->exact || policy->unmet[index] >= policy->weight * SHARE_WORTH_A_CHANGE)
-        return balance > PASS_CHANGE_COST;
+        return balance > PASS_CHANGE_COST - overdraft_for(policy, index);
     return shape->family->passed_over >= LAUNCHES_WORTH_A_CHANGE && balance > FIRST_ALLOWANCE / 2;
 }
 
