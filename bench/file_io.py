@@ -43,6 +43,8 @@ if __name__ == "__main__":
         os.chdir(scratch)
         for system_call in ("read", "write"):
             added(system_call, 1_000_000)
+        for on_a_path in ("open", "stat"):
+            added(on_a_path, 200_000)
         added("write", 1_000_000, os.cpu_count() or 1)
         for buffered in ("fputc", "fwrite"):
             added(buffered, 50_000_000)

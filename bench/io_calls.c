@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define MOST_THREADS 64
@@ -38,6 +39,19 @@ static bool call_fwrite(long index)
     return fwrite(&index, sizeof index, 1, stream) == 1;
 }
 
+static bool call_open(long index UNUSED)
+{
+    return close(open("/etc/passwd", O_RDONLY | O_CLOEXEC)) == 0;
+}
+
+static bool call_stat(long index UNUSED)
+{
+    static int folder;
+    struct stat file;
+    folder = folder ?: open("/etc", O_RDONLY | O_CLOEXEC);
+    return fstatat(folder, "passwd", &file, 0) == 0;
+}
+
 /* A file with a name of its own that leaves nothing behind. */
 static bool call_create(long index)
 {
@@ -50,10 +64,8 @@ static bool call_create(long index)
 static const struct {
     const char *name;
     bool (*call)(long index);
-} kinds[] = {{"read", call_read},
-             {"write", call_write},
-             {"fputc", call_fputc},
-             {"fwrite", call_fwrite},
+} kinds[] = {{"read", call_read},     {"write", call_write}, {"fputc", call_fputc},
+             {"fwrite", call_fwrite}, {"open", call_open},   {"stat", call_stat},
              {"create", call_create}};
 
 struct worker {

@@ -11,21 +11,26 @@ function(flopsight_agent name)
 endfunction()
 
 file(GLOB preload CONFIGURE_DEPENDS preload/*.c ../channel/preloadable.c)
+set_source_files_properties(preload/strings.c PROPERTIES COMPILE_OPTIONS -ffreestanding)
+function(flopsight_preloaded_agent name)
+  flopsight_agent(${name} ${preload} ${ARGN})
+  target_compile_options(flopsight-${name} PRIVATE
+    -U_FORTIFY_SOURCE -include ${CMAKE_CURRENT_SOURCE_DIR}/preload/hidden.h)
+endfunction()
+
 file(GLOB timer CONFIGURE_DEPENDS timer/*.c)
-flopsight_agent(timer ${preload} ${timer})
+flopsight_preloaded_agent(timer ${timer})
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   file(GLOB exact CONFIGURE_DEPENDS exact/*.c ../channel/exact.c ../isa/x86_*.c)
-  flopsight_agent(exact ${preload} ${exact})
+  flopsight_preloaded_agent(exact ${exact})
   target_link_libraries(flopsight-exact PRIVATE ${ZYDIS})
   # The engine runs amid the job's registers and with the job's FS. See exact/support.h.
   target_compile_options(flopsight-exact PRIVATE
-    -mgeneral-regs-only -fno-stack-protector -fcf-protection=none -U_FORTIFY_SOURCE
-    -include ${CMAKE_CURRENT_SOURCE_DIR}/exact/hidden.h)
-  set_source_files_properties(exact/support.c PROPERTIES COMPILE_OPTIONS -ffreestanding)
+    -mgeneral-regs-only -fno-stack-protector -fcf-protection=none)
   target_link_options(flopsight-exact PRIVATE LINKER:-z,initfirst)
 endif()
 add_subdirectory(cuda)
 add_subdirectory(rocm)
 file(GLOB io CONFIGURE_DEPENDS io/*.c)
-flopsight_agent(io ${preload} ${io} ../base/hash.c)
+flopsight_preloaded_agent(io ${io} ../base/hash.c)

@@ -177,6 +177,8 @@ static const char *add_totals(const struct files *files, const struct run *run,
     const char *how =
         !any     ? why_not
         : !whole ? "the agent's last counts, with none of the kernel's to check them by"
+        : files->unchecked[direction]
+            ? "the agent's counts: the kernel's lack processes that nobody waited for"
         : files->from_storage[direction] ? "part is the block layer's count, in whole pages"
                                          : NULL;
     report_add_metric(report,
@@ -213,9 +215,12 @@ static void observe_tiny_calls(const struct files *files, const struct run *run,
     double seconds = 0;
     ARRAY_FOR_EACH(row, files->rows) {
         const double *counts = counts_in(row, direction);
-        if (row->hidden || counts[1] < MANY_CALLS || counts[0] / counts[1] >= TINY_CALL_BYTES)
+        if (row->hidden || equals(row->path, "stdin") || counts[1] < MANY_CALLS ||
+            counts[0] / counts[1] >= TINY_CALL_BYTES)
             continue;
-        seconds += counts[2] * 1e-9 / MAX(row->ranks[direction], 1);
+        /* Threads that wait at the same time lose it once. */
+        double spent = counts[2] * 1e-9;
+        seconds += spent / fmax(MAX(row->ranks[direction], 1), ceil(spent / run->wall_seconds));
         worst = !worst || counts[2] > counts_in(worst, direction)[2] ? row : worst;
     }
     if (!worst || seconds < run->wall_seconds * TINY_CALLS_SHARE)

@@ -1,6 +1,8 @@
 /* Adds a node's I/O to the run's, and works out what the agent missed. */
 #include "analysis/files.h"
 
+#include "base/pseudo_device.h"
+
 #include "base/text.h"
 
 #include <math.h>
@@ -20,7 +22,8 @@ static struct file_row *row_of(struct files *files, const char *path)
     if (number == files->rows.count)
         ARRAY_PUSH(files->rows, {.path = files->paths.strings.items[number],
                                  .hidden = path[0] == '/' ? starts_with(path, "/proc/") ||
-                                                                starts_with(path, "/sys/")
+                                                                starts_with(path, "/sys/") ||
+                                                                is_pseudo_device(path)
                                                           : !starts_with(path, "std")});
     return &files->rows.items[number];
 }
@@ -63,6 +66,7 @@ static void add_remainder(struct files *files, const struct launch_io *io, const
                                                 ROUNDING_IN_ALL;
         files->remainder[direction] += from_storage ? beyond_calls : missed;
         files->from_storage[direction] |= from_storage;
+        files->unchecked[direction] |= seen->in_files[direction] > (double)io->bytes[direction];
         files->storage_bytes[direction] += (double)io->storage_bytes[direction];
     }
 }

@@ -19,6 +19,7 @@ struct files {
     ARRAY(struct file_row) rows; /* by path */
     double remainder[IO_DIRECTIONS], storage_bytes[IO_DIRECTIONS];
     bool from_storage[IO_DIRECTIONS]; /* the remainder is the block layer's figure */
+    bool unchecked[IO_DIRECTIONS];    /* the agent saw processes that the kernel's totals lack */
     size_t launches, with_agent, with_totals;
     bool saw_async_io;
 };

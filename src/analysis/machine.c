@@ -9,6 +9,8 @@
 /* Looks at the threads are few in a short job, so a share must be large to mean anything. */
 #define FEWEST_LOOKS 3
 #define CROWDED_SHARE 0.25
+/* A runtime's helper threads crowd its start. */
+#define CROWDED_SECONDS 0.3
 #define NUMA_ROWS_SHOWN 8
 
 struct machines {
@@ -96,7 +98,8 @@ static void add_node(void *state, struct run *run UNUSED, struct node *node)
 
 static void observe(const struct machines *machines, const struct run *run, struct report *report)
 {
-    if (machines->crowded.share >= CROWDED_SHARE)
+    if (machines->crowded.share >= CROWDED_SHARE &&
+        run->wall_seconds * machines->crowded.share >= CROWDED_SECONDS)
         report_observe(report,
                        (struct observation){
                            "shared_cores", run->wall_seconds * machines->crowded.share,

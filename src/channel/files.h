@@ -55,6 +55,7 @@ struct file_entry {
 struct file_table {
     _Atomic uint32_t entry_count, tally_count, path_bytes, lanes;
     _Atomic uint32_t saw_async_io;
+    _Atomic uint32_t streams[3]; /* hashes of what the job's standard streams were at its start */
     _Atomic uint32_t index[FILES_INDEX_SIZE];
     struct file_entry entries[FILES_ENTRY_LIMIT + 1];
     struct file_tally tallies[FILES_TALLY_LIMIT + 1];

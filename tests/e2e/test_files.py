@@ -163,6 +163,43 @@ def test_job_s_own_sandbox_does_not_kill_it():
     assert report.value("io.bytes_written") == 5100
 
 
+@pytest.mark.parametrize("mode", ["dlerror", "sandbox", "mlockall", "auxv", "popen"])
+def test_agent_does_not_disturb(mode, needs_perf):
+    if call(program("delicate"), mode).returncode:
+        pytest.skip("it fails here without flopsight")
+    report = record(program("delicate"), mode)
+    assert report.job["exit_status"] == 0 and report.value("io.bytes_read") < 100000
+
+
+@pytest.mark.parametrize("agent", ["io", "timer"])
+def test_agent_calls_no_string_function_that_the_job_could_replace(agent):
+    imports = call("nm", "-Du", BUILD / f"lib/flopsight/libflopsight-{agent}.so").stdout
+    assert "dlsym" in imports and not re.findall(r" (?:__)?(?:str|stp|mem)\w+", imports)
+
+
+def test_pipeline_is_not_file_io():
+    report = record("sh", "-c", "head -c 20000000 /dev/zero | cat | wc -c")
+    assert report.value("io.bytes_written") == len("20000000\n")
+    assert report.value("io.bytes_read") < 100000
+    assert Report("run", "--table", "other_io").row("other_io", path="pipe:")["bytes_read"] == 4e7
+
+
+def test_files_that_are_only_listed_leave_room():
+    os.mkdir("many")
+    for number in range(30000):
+        Path("many", str(number)).touch()
+    Path("data").write_bytes(bytes(5000))
+    report = record("sh", "-c", "du -s many; cat data | wc -c")
+    assert file_row(report, "data")["bytes_read"] == 5000
+    assert sum(row["stats"] for row in report.tables["files"] if "/many/" in row["path"]) == 30000
+
+
+def test_total_that_the_kernel_cannot_check_is_an_estimate():
+    report = record("sh", "-c", "(head -c 5000000 /dev/zero >orphan &); sleep 0.3")
+    assert report.value("io.bytes_written") == 5000000
+    assert report.metrics["io.bytes_written"]["status"] == "estimated"
+
+
 def test_static_program_has_the_kernel_s_totals():
     report = record(program("single_static"))
     assert report.value("io.bytes_written") == len("done\n")
@@ -171,7 +208,7 @@ def test_static_program_has_the_kernel_s_totals():
 
 @pytest.mark.parametrize("victims", ["recorder", "all"])
 def test_counts_survive_a_kill(victims):
-    script = "head -c 1000 /dev/zero >out; sleep 1.1; echo; read line; echo more >>out"
+    script = "head -c 1000 /dev/zero >out; sleep 1.1; echo; read line; sleep 0.5; echo more >>out"
     with start(FLOPSIGHT, "run", "-o", "run", "sh", "-c", script) as wrapper:
         wrapper.stdout.readline()
         if victims == "all":

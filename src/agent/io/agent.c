@@ -8,7 +8,8 @@ const char agent_variable[] = FILES_VARIABLE;
 
 static void forked(void)
 {
-    table_forked();
+    if (table)
+        table_forked();
     /* daemon() and forkpty() replace these without a call that we see. */
     forget_descriptors(0, 2);
 }
@@ -20,6 +21,7 @@ void agent_start(const char *memory_path)
     if (!table)
         return;
     table_start();
+    descriptors_start();
     streams_start();
     pthread_atfork(NULL, NULL, forked);
 }

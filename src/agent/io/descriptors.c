@@ -1,6 +1,8 @@
 /* Which file each descriptor is. The kernel is asked on first use, so it does not matter how the
  * descriptor came about, as long as we hear of its end. */
 #include "agent/io/io.h"
+#include "base/hash.h"
+#include "base/pseudo_device.h"
 #include "base/raw_syscall.h"
 
 #include <fcntl.h>
@@ -28,27 +30,51 @@ static long path_of(int descriptor, char path[PATH_ROOM])
     memmove(link + strlen("/proc/thread-self/fd/"), digit, link + sizeof link - digit);
     long length = raw_syscall(SYS_readlinkat, AT_FDCWD, link, path, PATH_ROOM - 2);
     long mark = sizeof DELETED_MARK - 1;
-    if (length > mark && memcmp(path + length - mark, DELETED_MARK, mark) == 0)
+    if (length > mark && strncmp(path + length - mark, DELETED_MARK, mark) == 0)
         length -= mark;
     path[MAX(length, 0)] = '\0';
     return length;
 }
 
+static uint32_t stream_hash(const char *path)
+{
+    return (uint32_t)hash_string(0, path) | 1;
+}
+
+void descriptors_start(void)
+{
+    char path[PATH_ROOM];
+    for (int stream = 0; stream <= 2; stream++)
+        if (!table->streams[stream])
+            table->streams[stream] = path_of(stream, path) > 0 ? stream_hash(path) : 2;
+}
+
+/* NULL for a file, and for a pipe or terminal of the job's own making. */
+static const char *stream_name(int descriptor, const char *path)
+{
+    static const char *const names[] = {"stdin", "stdout", "stderr"};
+    if (descriptor > 2 || (path[0] == '/' && !is_pseudo_device(path)))
+        return NULL;
+    uint32_t hash = stream_hash(path);
+    return table->streams[descriptor] == hash                     ? names[descriptor]
+           : descriptor && table->streams[3 - descriptor] == hash ? names[3 - descriptor]
+                                                                  : NULL;
+}
+
 static uint32_t look_up(int descriptor, bool written)
 {
-    static const char *const streams[] = {"stdin", "stdout", "stderr"};
     char path[PATH_ROOM];
     long length = path_of(descriptor, path);
     if (length <= 0)
         return 0;
-    if (descriptor <= 2 && (path[0] != '/' || strncmp(path, "/dev/pts/", 9) == 0 ||
-                            strncmp(path, "/dev/tty", 8) == 0 || strcmp(path, "/dev/null") == 0))
-        length = stpcpy(path, streams[descriptor]) - path;
+    const char *stream = stream_name(descriptor, path);
+    if (stream)
+        length = stpcpy(path, stream) - path;
     else if (strstr(path, "[io_uring]"))
         table->saw_async_io = true;
     else if (path[0] != '/' && strncmp(path, "anon_inode:", 11) != 0)
         length = (long)strcspn(path, ":") + 1; /* all pipes are one, and all sockets */
-    return file_named(path, length, written);
+    return file_named(path, length, written ? USE_WRITE : USE_READ);
 }
 
 static uint32_t remember(int descriptor, uint32_t file)
@@ -83,9 +109,16 @@ uint32_t file_at(int folder, const char *path)
     if (!table || !path || !*path)
         return file_of(folder, false);
     char whole[PATH_ROOM];
-    long length = path[0] == '/'       ? 0
-                  : folder == AT_FDCWD ? raw_syscall(SYS_getcwd, whole, PATH_ROOM - 2) - 1
-                                       : path_of(folder, whole);
+    long length = 0;
+    if (path[0] != '/' && folder == AT_FDCWD) {
+        length = raw_syscall(SYS_getcwd, whole, PATH_ROOM - 2) - 1;
+    } else if (path[0] != '/') {
+        uint32_t parent = file_of(folder, false);
+        length = parent ? stpcpy(whole, file_name(parent)) - whole : 0;
+        /* A folder that found no room stands for what is in it too. */
+        if (length <= 0 || whole[length - 1] == '*')
+            return parent;
+    }
     if (length < 0)
         return 0;
     length -= length == 1;
@@ -102,7 +135,7 @@ uint32_t file_at(int folder, const char *path)
     if (!length)
         whole[length++] = '/';
     whole[length] = '\0';
-    return file_named(whole, length, false);
+    return file_named(whole, length, USE_STAT);
 }
 
 void forget_descriptors(unsigned first, unsigned last)

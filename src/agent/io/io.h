@@ -11,15 +11,23 @@
 /* NULL while this process is not counting. */
 extern struct file_table *table;
 
+/* In the order of their claim to the table's room. */
+enum file_use { USE_STAT, USE_READ, USE_WRITE };
+
 /* table.c. Gives the path's entry, or that of a folder above it once the table is full. */
-uint32_t file_named(char *path, size_t length, bool written);
+uint32_t file_named(char *path, size_t length, enum file_use use);
+const char *file_name(uint32_t file);
 /* The calling thread's counts for an entry. */
 _Atomic uint64_t *counts_of(uint32_t file);
 void table_start(void);
 void table_forked(void);
+/* Stops counting and unmaps the table, if that is safe. */
+bool table_release(void);
 bool is_own_process(void);
 
-/* descriptors.c. These give 0 for no file. */
+/* descriptors.c. */
+void descriptors_start(void);
+/* These give 0 for no file. */
 uint32_t file_of(int descriptor, bool written);
 uint32_t file_opened(int descriptor, int flags);
 uint32_t file_at(int folder, const char *path);

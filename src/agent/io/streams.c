@@ -12,6 +12,7 @@
 
 #define TABLE_SLOTS 21
 
+static bool recognised;
 static ssize_t (*library_read)(FILE *, void *, ssize_t);
 static ssize_t (*library_write)(FILE *, const void *, ssize_t);
 static off64_t (*library_seek)(FILE *, off64_t, int);
@@ -101,4 +102,13 @@ void streams_start(void)
     }
     patch(narrow);
     patch(wide);
+    recognised = true;
+}
+
+/* These streams have a table of their own, which only their last word points to. */
+void agent_saw_popen(FILE *stream)
+{
+    static atomic_flag patched;
+    if (table && recognised && !atomic_flag_test_and_set(&patched))
+        patch(*(void ***)(stream + 1));
 }

@@ -3,7 +3,9 @@
 #include "base/hash.h"
 #include "base/raw_syscall.h"
 
+#include <fcntl.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define CACHED_FILES 32
@@ -31,8 +33,8 @@ void table_start(void)
     own_pid = (int32_t)raw_syscall(SYS_getpid);
     /* The recorder knows which rank this is. We need only tell ranks apart. */
     for (char **entry = environ; entry && *entry; entry++) {
-        size_t name = strcspn(*entry, "=");
-        if (memmem(*entry, name, "RANK", 4) || memmem(*entry, name, "PROCID", 6))
+        const char *mark = strstr(*entry, "RANK") ?: strstr(*entry, "PROCID");
+        if (mark && mark < strchr(*entry, '='))
             owner += (uint32_t)hash_string(0, *entry);
     }
 }
@@ -94,14 +96,16 @@ static uint32_t find_or_add(const char *path, size_t length, uint32_t limit)
     }
 }
 
-uint32_t file_named(char *path, size_t length, bool written)
+uint32_t file_named(char *path, size_t length, enum file_use use)
 {
     /* What is hidden from the report should not crowd out what is not. */
     bool hidden = strncmp(path, "/proc/", 6) == 0 || strncmp(path, "/sys/", 5) == 0;
-    uint32_t limit = path[0] != '/' ? FILES_ENTRY_LIMIT
-                     : hidden       ? FILES_NAMED_LIMIT / 8
-                     : written      ? FILES_WRITTEN_LIMIT
-                                    : FILES_NAMED_LIMIT;
+    uint32_t limit = path[0] != '/'     ? FILES_ENTRY_LIMIT
+                     : hidden           ? FILES_NAMED_LIMIT / 8
+                     : use == USE_STAT  ? FILES_NAMED_LIMIT / 4
+                     : use == USE_WRITE ? FILES_WRITTEN_LIMIT
+                                        : FILES_NAMED_LIMIT;
+    uint32_t folder_limit = use == USE_STAT ? FILES_NAMED_LIMIT / 3 : FILES_FOLDER_LIMIT;
     uint32_t file = find_or_add(path, length, limit);
     if (!file && hidden)
         return path[1] == 'p' ? find_or_add("/proc/*", 7, FILES_ENTRY_LIMIT)
@@ -109,9 +113,25 @@ uint32_t file_named(char *path, size_t length, bool written)
     for (char *slash; !file && length > 1 && (slash = memrchr(path, '/', length - 1));) {
         slash[1] = '*';
         length = slash - path;
-        file = find_or_add(path, length + 2, length ? FILES_FOLDER_LIMIT : FILES_ENTRY_LIMIT);
+        file = find_or_add(path, length + 2, length ? folder_limit : FILES_ENTRY_LIMIT);
     }
     return file;
+}
+
+const char *file_name(uint32_t file)
+{
+    return kept_table->paths + kept_table->entries[file].path;
+}
+
+bool table_release(void)
+{
+    struct stat threads;
+    /* Another thread could be using it. The folder has a link for each, and two more. */
+    if (!table || raw_syscall(SYS_newfstatat, AT_FDCWD, "/proc/self/task", &threads, 0) != 0 ||
+        threads.st_nlink != 3)
+        return false;
+    table = NULL;
+    return raw_syscall(SYS_munmap, kept_table, sizeof *kept_table) == 0;
 }
 
 static uint32_t find_tally(uint32_t file, uint32_t lane)

@@ -12,12 +12,17 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 
+#ifdef SYS_dup2
+#define SYS_DUP2 SYS_dup2
+#else
+#define SYS_DUP2 SYS_dup3
+#endif
+
 typedef long any_function(long, ...);
 
 struct wrapped {
     any_function *next;
     const char *name;
-    bool everywhere; /* every glibc that we support has it */
 };
 
 extern struct wrapped __start_wrapped[], __stop_wrapped[];
@@ -36,30 +41,29 @@ static any_function *look_up(struct wrapped *wrapped)
     void *found = dlsym(RTLD_NEXT, wrapped->name);
     for (size_t i = 0; !found && i < COUNT_OF(versions); i++)
         found = dlvsym(RTLD_NEXT, wrapped->name, versions[i]);
-    if (!wrapped->everywhere)
+    if (!found)
         dlerror();
     errno = saved;
     return wrapped->next = found ? (any_function *)found : missing;
 }
 
-/* Now, since dlsym() is not safe in a signal handler or after fork(). */
+/* Now, since dlsym() takes the loader's lock and clears the job's dlerror(). */
 void wrappers_start(void)
 {
     for (struct wrapped *wrapped = __start_wrapped; wrapped < __stop_wrapped; wrapped++)
-        if (wrapped->everywhere)
-            look_up(wrapped);
+        look_up(wrapped);
 }
 
-#define WRAPPER(name, everywhere)                                                                  \
+#define WRAPPER(name)                                                                              \
     static struct wrapped next_##name                                                              \
-        __attribute__((section("wrapped"), used, aligned(8))) = {NULL, #name, everywhere};         \
+        __attribute__((section("wrapped"), used, aligned(8))) = {NULL, #name};                     \
     EXPORT long wrap_##name(long a, long b, long c, long d, long e, long f) __asm__(#name);        \
     long wrap_##name(long a, long b, long c, long d, long e, long f)
 #define CALL_NEXT(name) (next_##name.next ?: look_up(&next_##name))(a, b, c, d, e, f)
 
 /* Runs `count` after the call, with its `result` and `ticks`. */
-#define TIMED(name, everywhere, count)                                                             \
-    WRAPPER(name, everywhere)                                                                      \
+#define TIMED(name, count)                                                                         \
+    WRAPPER(name)                                                                                  \
     {                                                                                              \
         uint64_t start = ticks_now();                                                              \
         long result = CALL_NEXT(name);                                                             \
@@ -68,33 +72,30 @@ void wrappers_start(void)
         return result;                                                                             \
     }
 
-#define READER(name) TIMED(name, true, count_transfer((int)a, COUNT_READ_BYTES, result, ticks))
-#define WRITER(name) TIMED(name, true, count_transfer((int)a, COUNT_WRITE_BYTES, result, ticks))
+#define READER(name) TIMED(name, count_transfer((int)a, COUNT_READ_BYTES, result, ticks))
+#define WRITER(name) TIMED(name, count_transfer((int)a, COUNT_WRITE_BYTES, result, ticks))
 #define COPIER(name, from, to)                                                                     \
-    TIMED(name, true,                                                                              \
-          (count_transfer((int)(from), COUNT_READ_BYTES, result, ticks / 2),                       \
-           count_transfer((int)(to), COUNT_WRITE_BYTES, result, ticks / 2)))
+    TIMED(name, (count_transfer((int)(from), COUNT_READ_BYTES, result, ticks / 2),                 \
+                 count_transfer((int)(to), COUNT_WRITE_BYTES, result, ticks / 2)))
 #define OPENER(name, flags)                                                                        \
-    TIMED(name, true, count_operation(file_opened((int)result, (int)(flags)), COUNT_OPENS, ticks))
-#define STREAM_OPENER(name, mode) TIMED(name, true, count_stream_open((FILE *)result, mode, ticks))
+    TIMED(name, count_operation(file_opened((int)result, (int)(flags)), COUNT_OPENS, ticks))
+#define STREAM_OPENER(name, mode) TIMED(name, count_stream_open((FILE *)result, mode, ticks))
 #define ON_DESCRIPTOR(name, kind)                                                                  \
-    TIMED(name, true,                                                                              \
-          count_operation(result == -1 || ((kind) != COUNT_SEEKS && (int)result < 0)               \
-                              ? 0                                                                  \
-                              : file_of((int)a, false),                                            \
-                          kind, ticks))
+    TIMED(name, count_operation(result == -1 || ((kind) != COUNT_SEEKS && (int)result < 0)         \
+                                    ? 0                                                            \
+                                    : file_of((int)a, false),                                      \
+                                kind, ticks))
 #define STATTER(name, folder, path)                                                                \
-    TIMED(name, false,                                                                             \
+    TIMED(name,                                                                                    \
           count_operation((int)result < 0 ? 0 : file_at((int)(folder), (const char *)(path)),      \
                           COUNT_STATS, ticks))
-#define CLOSER(name, everywhere, first, last)                                                      \
-    WRAPPER(name, everywhere)                                                                      \
+#define CLOSER(name, first, last)                                                                  \
+    WRAPPER(name)                                                                                  \
     {                                                                                              \
         forget_descriptors((unsigned)(first), (unsigned)(last));                                   \
         return CALL_NEXT(name);                                                                    \
     }
-#define REPLACER(name)                                                                             \
-    TIMED(name, true, ((void)ticks, forget_descriptors((unsigned)b, (unsigned)b)))
+#define REPLACER(name) TIMED(name, ((void)ticks, forget_descriptors((unsigned)b, (unsigned)b)))
 
 static void count_stream_open(const FILE *stream, const char *mode, uint64_t ticks)
 {
@@ -132,10 +133,10 @@ STATTER(__xstat, AT_FDCWD, b) STATTER(__xstat64, AT_FDCWD, b)
 STATTER(__lxstat, AT_FDCWD, b) STATTER(__lxstat64, AT_FDCWD, b)
 STATTER(__fxstat, b, 0) STATTER(__fxstat64, b, 0) STATTER(__fxstatat, b, c) STATTER(__fxstatat64, b, c)
 
-CLOSER(close, true, a, a) CLOSER(close_range, false, a, b) CLOSER(closefrom, false, a, ~0U)
-CLOSER(closedir, true, a ? dirfd((DIR *)a) : -1, a ? dirfd((DIR *)a) : -1)
-CLOSER(fclose, true, ((FILE *)a)->_fileno, ((FILE *)a)->_fileno)
-CLOSER(pclose, true, ((FILE *)a)->_fileno, ((FILE *)a)->_fileno)
+CLOSER(close, a, a) CLOSER(close_range, a, b) CLOSER(closefrom, a, ~0U)
+CLOSER(closedir, a ? dirfd((DIR *)a) : -1, a ? dirfd((DIR *)a) : -1)
+CLOSER(fclose, ((FILE *)a)->_fileno, ((FILE *)a)->_fileno)
+CLOSER(pclose, ((FILE *)a)->_fileno, ((FILE *)a)->_fileno)
 REPLACER(dup2) REPLACER(dup3)
     /* clang-format on */
 
@@ -149,8 +150,8 @@ REPLACER(dup2) REPLACER(dup3)
                        bytes, 0);
 }
 
-TIMED(aio_return, false, ((void)ticks, count_finished_request((struct aiocb *)a, result)))
-TIMED(aio_return64, false, ((void)ticks, count_finished_request((struct aiocb *)a, result)))
+TIMED(aio_return, ((void)ticks, count_finished_request((struct aiocb *)a, result)))
+TIMED(aio_return64, ((void)ticks, count_finished_request((struct aiocb *)a, result)))
 
 static long mapped(long result, long size, long flags, long descriptor)
 {
@@ -170,7 +171,7 @@ static long with_errno(long result)
 
 /* An allocator calls these while it starts, when dlsym() might call it back. */
 #define MAPPER(name)                                                                               \
-    WRAPPER(name, true)                                                                            \
+    WRAPPER(name)                                                                                  \
     {                                                                                              \
         return mapped(next_##name.next                                                             \
                           ? CALL_NEXT(name)                                                        \
@@ -185,18 +186,31 @@ MAPPER(mmap64)
 static void stop_if_restricted(long number, long option)
 {
     if (number == SYS_seccomp ||
-        (number == SYS_prctl && ((int)option == PR_SET_SECCOMP || (int)option == PR_SET_TSC)))
+        (number == SYS_prctl && ((int)option == PR_SET_SECCOMP || (int)option == PR_SET_TSC))) {
         table = NULL;
+        preload_stop_following();
+    }
 }
 
-WRAPPER(prctl, true)
+/* The kernel compares the whole address space with the limit, our table included. */
+WRAPPER(mlockall)
+{
+    int saved = errno;
+    long result = CALL_NEXT(mlockall);
+    if ((int)result == 0 || errno != ENOMEM || !table_release())
+        return result;
+    errno = saved;
+    return CALL_NEXT(mlockall);
+}
+
+WRAPPER(prctl)
 {
     stop_if_restricted(SYS_prctl, a);
     return CALL_NEXT(prctl);
 }
 
 static struct wrapped next_syscall
-    __attribute__((section("wrapped"), used, aligned(8))) = {NULL, "syscall", true};
+    __attribute__((section("wrapped"), used, aligned(8))) = {NULL, "syscall"};
 EXPORT long wrap_syscall(long number, long a, long b, long c, long d, long e,
                          long f) __asm__("syscall");
 
@@ -205,6 +219,8 @@ long wrap_syscall(long number, long a, long b, long c, long d, long e, long f)
     stop_if_restricted(number, a);
     if (number == SYS_close || number == SYS_close_range)
         forget_descriptors((unsigned)a, (unsigned)(number == SYS_close ? a : b));
+    if (number == SYS_dup3 || number == SYS_DUP2)
+        forget_descriptors((unsigned)b, (unsigned)b);
     if (table && (number == SYS_io_uring_setup || number == SYS_io_setup))
         table->saw_async_io = true;
     return next_syscall.next ? next_syscall.next(number, a, b, c, d, e, f)

@@ -48,7 +48,8 @@ static bool can_follow(int folder, const char *path)
 {
     preload_start();
     /* Either can be out of reach by now: behind a chroot, or as another user. */
-    if (!path || raw_syscall(SYS_faccessat, AT_FDCWD, preload_paths.library, R_OK) != 0 ||
+    if (!path || !preload_paths.library[0] ||
+        raw_syscall(SYS_faccessat, AT_FDCWD, preload_paths.library, R_OK) != 0 ||
         raw_syscall(SYS_faccessat, AT_FDCWD, preload_paths.memory, R_OK | W_OK) != 0)
         return false;
     enum preload_obstacle obstacle = preload_obstacle(folder, path);
@@ -62,7 +63,8 @@ static bool can_follow_by_name(const char *name)
     char path[PATH_MAX];
     char **search = environment_find(environ, "PATH");
     preload_start();
-    return find_program(name, search ? strchr(*search, '=') + 1 : NULL, path) &&
+    return preload_paths.library[0] &&
+           find_program(name, search ? strchr(*search, '=') + 1 : NULL, path) &&
            can_follow(AT_FDCWD, path);
 }
 
@@ -251,5 +253,8 @@ EXPORT FILE *popen(const char *command, const char *modes)
 {
     size_t size = shell_room_needed(command);
     char room[size + 1];
-    return next.popen(size ? through_second_shell(command, room) : command, modes);
+    FILE *stream = next.popen(size ? through_second_shell(command, room) : command, modes);
+    if (stream && agent_saw_popen)
+        agent_saw_popen(stream);
+    return stream;
 }

@@ -5,6 +5,7 @@
 #include "channel/preloadable.h"
 
 #include <dlfcn.h>
+#include <stdio.h>
 
 #define EXPORT __attribute__((visibility("default")))
 /* The definition that the job would have used without us. */
@@ -24,7 +25,15 @@ struct preload_paths {
 };
 extern struct preload_paths preload_paths;
 
+/* Programs that this process starts get no agent, and starting them takes no call of ours. */
+static inline void preload_stop_following(void)
+{
+    preload_paths.library[0] = '\0';
+}
+
 void exec_wrappers_start(void);
+/* An agent may define this to hear of each stream that popen() makes. */
+__attribute__((weak, visibility("hidden"))) void agent_saw_popen(FILE *stream);
 /* How a command begins whose shell only starts a second one that has the agent. */
 #define SECOND_SHELL_PREFIX "export LD_PRELOAD=\"${LD_PRELOAD+$LD_PRELOAD:}\""
 

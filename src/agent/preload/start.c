@@ -2,6 +2,7 @@
 
 #include "base/raw_syscall.h"
 
+#include <elf.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -22,6 +23,10 @@ static void remove_entry(char **entry)
 {
     for (; *entry; entry++)
         entry[0] = entry[1];
+    /* Some programs look for the auxiliary vector right behind the first environment, which is on
+     * the stack. Two freed words there make an entry that they skip. */
+    if ((void *)entry > __builtin_frame_address(0) && !entry[1])
+        entry[0] = (char *)AT_IGNORE;
 }
 
 /* Undoes the appending of ":library", or the creation of the variable. */
