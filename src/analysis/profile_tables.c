@@ -331,6 +331,8 @@ static void describe_filter(const struct profile *profile, const struct profile_
     if (words.length)
         report_summarize(report, "Filter", "the CPU profile covers only%s: %s s", words.bytes + 1,
                          quantity_real(profile->seconds).text);
+    if (words.length && !(profile->seconds > 0))
+        report_warn(report, "No sample matches the filter:%s.", words.bytes + 1);
 }
 
 void profile_report(void *state, struct run *run, struct report *report)

@@ -122,7 +122,8 @@ static int show(char *const *paths, size_t count, const struct renderer *rendere
         status = EXIT_USAGE;
     } else {
         /* One table has no place of its own for what a reader must know. */
-        for (size_t i = 0; table && !report.complete && i < report.warnings.count; i++)
+        bool needs_warnings = table && (!report.complete || !table_row_count(table));
+        for (size_t i = 0; needs_warnings && i < report.warnings.count; i++)
             say("%s", report.warnings.items[i]);
         status = write_report(renderer, &report, table, values[OPTION_OUTPUT].last);
     }

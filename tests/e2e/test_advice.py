@@ -131,6 +131,7 @@ def test_call_trees_and_filters():
 
 def test_profiles_by_rank_and_by_thread():
     report = record(WORK, "growing", "0.2", prefix=TWO_RANKS)
+    assert "No sample matches the filter: ranks 9" in Report("run", "--rank", "9").warnings
     second = Report("run", "--rank", "1")
     assert second.row("functions", function="on_every_rank")["seconds"] == about(0.6)
     by_rank = Report("run", "--table", "rank_functions")

@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -169,7 +170,11 @@ def test_last_of_several_hosts_reports():
 def perf_shares(data):
     report = call("perf", "report", "-i", data, "--stdio", "--sort", "symbol", "--comm", "lmp",
                   "--percentage", "relative").stdout
-    return {name: float(share) for share, name in re.findall(r"([\d.]+)% +\[\.\] (\S+)", report)}
+    # perf can give one symbol several rows.
+    shares = Counter()
+    for share, name in re.findall(r"([\d.]+)% +\[\.\] (\S+)", report):
+        shares[name] += float(share)
+    return shares
 
 
 @pytest.mark.parametrize("form", ["inside", "outside"])

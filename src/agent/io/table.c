@@ -125,7 +125,7 @@ const char *file_name(uint32_t file)
 
 bool table_release(void)
 {
-    struct stat threads;
+    struct stat threads = {0};
     /* Another thread could be using it. The folder has a link for each, and two more. */
     if (!table || raw_syscall(SYS_newfstatat, AT_FDCWD, "/proc/self/task", &threads, 0) != 0 ||
         threads.st_nlink != 3)
