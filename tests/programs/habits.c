@@ -32,7 +32,9 @@ static void chatty_ranks(void)
         if (!bad)
             work_for(0.2);
         one = thread_seconds() >= end;
-        MPI_Allreduce(&one, &sum, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+        /* Reading the clock costs as much as one exchange. */
+        for (int i = 0; i < 100; i++)
+            MPI_Allreduce(&one, &sum, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
     }
 }
 
