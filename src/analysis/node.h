@@ -10,6 +10,7 @@
 #include "base/array.h"
 #include "base/pool.h"
 #include "record/format.h"
+#include "record/series.h"
 
 #define NO_RANK (-1)
 #define NO_INDEX UINT32_MAX
@@ -84,16 +85,10 @@ struct node_stack {
     uint32_t location;
 };
 
-struct node_column {
-    const char *name, *unit;
-    Rec__Layout__Column__Kind kind;
-    double scale;
-};
-
 struct node_layout {
     const char *name;
     Rec__Layout__Scope scope;
-    ARRAY(struct node_column) columns;
+    ARRAY(struct series_column) columns;
 };
 
 struct column_summary {

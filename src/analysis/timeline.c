@@ -40,7 +40,7 @@ static void add_column(struct table *table, const char *key, enum column_type ty
 }
 
 /* A counter gets its rate beside it. Seconds a second are a percentage of one CPU. */
-static void add_columns(struct table *table, const struct node_column *column)
+static void add_columns(struct table *table, const struct series_column *column)
 {
     bool counter = column->kind == REC__LAYOUT__COLUMN__KIND__COUNTER,
          time = equals(column->unit, "s");
@@ -117,7 +117,7 @@ void timeline_add_row(struct table *table, const struct node *node,
         ARRAY_PUSH(cells, cell_if(meter->index >= 0, meter->index));
     }
     for (size_t i = 0; i < layout->columns.count; i++) {
-        const struct node_column *column = &layout->columns.items[i];
+        const struct series_column *column = &layout->columns.items[i];
         ARRAY_PUSH(cells, cell_number(series->columns[i].now));
         if (column->kind == REC__LAYOUT__COLUMN__KIND__COUNTER)
             ARRAY_PUSH(cells, cell_number(series->columns[i].rate *

@@ -39,5 +39,19 @@ void *array_grow(void *items, size_t *capacity, size_t needed, size_t item_size)
     ((array).count > 1 ? qsort((array).items, (array).count, sizeof *(array).items, compare)       \
                        : (void)0)
 
+/* Binary search: how many of `count` sorted items come first, by a condition on item `index`. */
+#define COUNT_LEADING(index, count, condition)                                                     \
+    ({                                                                                             \
+        size_t low_ = 0, high_ = (count);                                                          \
+        while (low_ < high_) {                                                                     \
+            size_t(index) = (low_ + high_) / 2;                                                    \
+            if (condition)                                                                         \
+                low_ = (index) + 1;                                                                \
+            else                                                                                   \
+                high_ = (index);                                                                   \
+        }                                                                                          \
+        low_;                                                                                      \
+    })
+
 #define ARRAY_FREE(array)                                                                          \
     (free((array).items), (array).items = NULL, (array).count = (array).capacity = 0)

@@ -31,15 +31,7 @@ static int compare_queries(const void *a, const void *b)
 
 static size_t first_at_or_after(const struct search *search, uint64_t address)
 {
-    size_t low = 0, high = search->count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (search->queries[middle].address < address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return COUNT_LEADING(middle, search->count, search->queries[middle].address < address);
 }
 
 /* Lists in `matches` the queries that lie in the entry's code. */

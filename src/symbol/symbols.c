@@ -158,14 +158,8 @@ static const char *find_linkage_stub(const struct binary *binary, uint64_t addre
 const char *symbols_find(const struct symbols *symbols, uint64_t address, uint64_t *start)
 {
     const struct entry *entries = symbols->entries.items;
-    size_t low = 0, high = symbols->entries.count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (symbols->lowest + entries[middle].offset <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = COUNT_LEADING(middle, symbols->entries.count,
+                               symbols->lowest + entries[middle].offset <= address);
 
     const char *best = NULL;
     size_t least = SIZE_MAX;

@@ -1,6 +1,7 @@
 /* Which file each descriptor is. The kernel is asked on first use, so it does not matter how the
  * descriptor came about, as long as we hear of its end. */
 #include "agent/io/io.h"
+#include "agent/preload/preload.h"
 #include "base/hash.h"
 #include "base/pseudo_device.h"
 #include "base/raw_syscall.h"
@@ -23,11 +24,8 @@ _Static_assert(FILES_ENTRY_LIMIT <= UINT16_MAX, "a file's number must fit");
 /* Gives the length, or a negative number. */
 static long path_of(int descriptor, char path[PATH_ROOM])
 {
-    char link[] = "/proc/thread-self/fd/0000000000", *digit = link + sizeof link - 1;
-    *--digit = (char)('0' + descriptor % 10);
-    while (descriptor /= 10)
-        *--digit = (char)('0' + descriptor % 10);
-    memmove(link + strlen("/proc/thread-self/fd/"), digit, link + sizeof link - digit);
+    char link[] = "/proc/thread-self/fd/0000000000";
+    write_decimal(strchr(link, '0'), descriptor);
     long length = raw_syscall(SYS_readlinkat, AT_FDCWD, link, path, PATH_ROOM - 2);
     long mark = sizeof DELETED_MARK - 1;
     if (length > mark && strncmp(path + length - mark, DELETED_MARK, mark) == 0)

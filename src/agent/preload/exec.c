@@ -70,13 +70,8 @@ static bool can_follow_by_name(const char *name)
 
 static bool can_follow_descriptor(int descriptor)
 {
-    char path[] = "/proc/self/fd/0000000000", *digit = strchr(path, '0');
-    unsigned place = 1;
-    while (descriptor / place >= 10 && place < 1000000000)
-        place *= 10;
-    for (; place; place /= 10)
-        *digit++ = (char)('0' + descriptor / place % 10);
-    *digit = '\0';
+    char path[] = "/proc/self/fd/0000000000";
+    write_decimal(strchr(path, '0'), descriptor);
     return can_follow(AT_FDCWD, path);
 }
 

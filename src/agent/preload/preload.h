@@ -31,6 +31,17 @@ static inline void preload_stop_following(void)
     preload_paths.library[0] = '\0';
 }
 
+/* Writes a number and a terminator, in at most 11 bytes. printf() is not safe after vfork(). */
+static inline void write_decimal(char *digit, unsigned number)
+{
+    unsigned place = 1;
+    while (number / place >= 10)
+        place *= 10;
+    for (; place; place /= 10)
+        *digit++ = (char)('0' + number / place % 10);
+    *digit = '\0';
+}
+
 void exec_wrappers_start(void);
 /* An agent may define this to hear of each stream that popen() makes. */
 __attribute__((weak, visibility("hidden"))) void agent_saw_popen(FILE *stream);

@@ -52,14 +52,8 @@ static void read_names(FILE *map, named_addresses *addresses)
     for (size_t room = 0; getline(&line, &room, map) > 0 && strchr(line, '\n');) {
         char *at = line;
         uint64_t start = strtoull(at, &at, 16), size = strtoull(at, &at, 16);
-        size_t low = 0, high = addresses->count;
-        while (low < high) {
-            size_t middle = (low + high) / 2;
-            if (addresses->items[middle].address < start)
-                low = middle + 1;
-            else
-                high = middle;
-        }
+        size_t low =
+            COUNT_LEADING(middle, addresses->count, addresses->items[middle].address < start);
         at += strspn(at, " \t");
         for (; low < addresses->count && addresses->items[low].address - start < size; low++) {
             free(addresses->items[low].name);

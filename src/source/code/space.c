@@ -6,15 +6,8 @@
 
 static size_t first_ending_after(const struct space *space, uint64_t address)
 {
-    size_t low = 0, high = space->mappings.count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (space->mappings.items[middle].end <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return COUNT_LEADING(middle, space->mappings.count,
+                         space->mappings.items[middle].end <= address);
 }
 
 const struct mapping *space_find(const struct space *space, uint64_t address)
